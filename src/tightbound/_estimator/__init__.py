@@ -1,0 +1,1 @@
+"""What every estimator does at its door: check arguments and rows, and report progress."""

@@ -1,0 +1,68 @@
+"""From what the user passed to a source of rows that are safe to compute on."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from tightbound._sources import ArraySource, Block, as_source
+
+# Sums of squares must stay finite.
+_LARGEST_VALUE = 1e140
+_LARGEST_FLOAT32 = 1e15
+
+
+def rows_to_fit(estimator: Any, X: Any, sample_weight: Any) -> ArraySource:
+    """The estimator is left as it was; call `remember_columns` once the fit has succeeded."""
+    values = check_array(X, ensure_all_finite=False, estimator=estimator, input_name="X")
+    return _checked(as_source(values, sample_weight, n_jobs=estimator.n_jobs), X)
+
+
+def remember_columns(estimator: Any, X: Any) -> None:
+    validate_data(estimator, X, skip_check_array=True)
+
+
+def rows_to_predict(estimator: Any, X: Any, sample_weight: Any = None) -> ArraySource:
+    check_is_fitted(estimator)
+    values = validate_data(estimator, X, reset=False, ensure_all_finite=False)
+    return _checked(as_source(values, sample_weight, n_jobs=estimator.n_jobs), X)
+
+
+@dataclass(frozen=True)
+class _Largest:
+    size: float
+
+    def __add__(self, other: "_Largest") -> "_Largest":
+        return _Largest(max(self.size, other.size))
+
+
+@dataclass(frozen=True)
+class _Check:
+    names: Any
+    cost: int = 8
+
+    def __call__(self, block: Block) -> _Largest:
+        size = max(float(block.values.max()), -float(block.values.min()))
+        if size <= _LARGEST_VALUE:
+            return _Largest(size)
+        values = block.values.astype(np.float64)
+        row, column = np.argwhere(~(np.abs(values) <= _LARGEST_VALUE))[0]
+        value = values[row, column]
+        name = column if self.names is None else repr(self.names[int(column)])
+        place = f"at row {block.start + row}, column {name}"
+        if np.isnan(value):
+            raise ValueError(f"X contains NaN {place}. Drop or fill the missing values first.")
+        if np.isinf(value):
+            raise ValueError(f"X contains infinity {place}.")
+        raise ValueError(
+            f"X contains {value:g} {place}; values up to {_LARGEST_VALUE:g} can be used."
+        )
+
+
+def _checked(source: ArraySource, X: Any) -> ArraySource:
+    largest = source.reduce(_Check(getattr(X, "columns", None)))
+    return (
+        replace(source, dtype=np.dtype(np.float64)) if largest.size > _LARGEST_FLOAT32 else source
+    )

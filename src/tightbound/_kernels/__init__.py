@@ -1,0 +1,1 @@
+"""Numba leaf loops on arrays and scalars. Importing a module here loads Numba."""

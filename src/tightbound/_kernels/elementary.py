@@ -1,0 +1,93 @@
+"""exp and log1p on vectors. Numba's own are scalar calls, which would dominate a pass."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numpy.polynomial import Chebyshev, Polynomial
+
+from tightbound._kernels.simd import FUSE, Vector, primitive
+
+
+class _Emitter:
+    """Instructions on one vector type, and on the integers that share its bits."""
+
+    def __init__(self, context: Any, builder: Any, vector: Vector) -> None:
+        self.builder = builder
+        self.double = vector.dtype.bitwidth == 64
+        self.mantissa_bits = 52 if self.double else 23
+        self.floats = context.get_value_type(vector)
+        self.integers = ir.VectorType(ir.IntType(vector.dtype.bitwidth), vector.lanes)
+        # Adding this rounds a number to an integer, which then stands in the low bits.
+        self.rounder = self.number(1.5 * 2.0**self.mantissa_bits)
+        self.shift = self.integers([self.mantissa_bits] * vector.lanes)
+
+    def number(self, value: float) -> Any:
+        return self.floats([value] * self.floats.count)
+
+    def bits(self, value: Any) -> Any:
+        return self.builder.bitcast(value, self.integers)
+
+    def from_bits(self, value: Any) -> Any:
+        return self.builder.bitcast(value, self.floats)
+
+    def multiply_add(self, left: Any, right: Any, term: Any) -> Any:
+        return self.builder.fadd(self.builder.fmul(left, right, flags=FUSE), term, flags=FUSE)
+
+    def one_plus_series(
+        self, x: Any, slope: Callable[[Any], Any], domain: tuple[float, float], degree: int
+    ) -> Any:
+        """1 + x p(x), where p interpolates `slope`. It is exactly 1 at 0."""
+        fitted: Any = Chebyshev.interpolate(slope, degree, domain=domain)
+        highest, *others = (*fitted.convert(kind=Polynomial).coef[::-1], 1.0)
+        result = self.number(float(highest))
+        for coefficient in others:
+            result = self.multiply_add(result, x, self.number(float(coefficient)))
+        return result
+
+
+@primitive
+def exp(typing: Any, x: Any) -> Any:
+    """exp(x) = 2ⁿ exp(x − n ln 2), where the result is a normal number; elsewhere, garbage."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        on = _Emitter(context, builder, x)
+        rounded = on.multiply_add(values[0], on.number(1 / math.log(2)), on.rounder)
+        rest = on.multiply_add(
+            builder.fsub(rounded, on.rounder), on.number(-math.log(2)), values[0]
+        )
+        reach = math.log(2) / 2
+        near_one = on.one_plus_series(
+            rest, lambda r: np.expm1(r) / r, (-reach, reach), 9 if on.double else 5
+        )
+        exponent = builder.shl(on.bits(rounded), on.shift)
+        return on.from_bits(builder.add(on.bits(near_one), exponent))
+
+    return x(x), emit
+
+
+@primitive
+def log1p(typing: Any, x: Any) -> Any:
+    """ln(1 + x) = n ln 2 + 2 artanh(f / (2 + f)), where 1 + x = 2ⁿ (1 + f), for finite x ≥ 0."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        on = _Emitter(context, builder, x)
+        whole = on.bits(builder.fadd(values[0], on.number(1.0)))
+        n = builder.ashr(builder.sub(whole, on.bits(on.number(math.sqrt(0.5)))), on.shift)
+        scaled = on.from_bits(builder.sub(whole, builder.shl(n, on.shift)))
+        # Where n is 0, x itself has the digits that 1 + x lost.
+        small = builder.fcmp_ordered("<", values[0], on.number(0.4))
+        f = builder.select(small, values[0], builder.fsub(scaled, on.number(1.0)))
+        twice = builder.fdiv(f, on.multiply_add(f, on.number(0.5), on.number(1.0)))
+        series = on.one_plus_series(
+            builder.fmul(twice, twice),
+            lambda z: sum(z**i / (4 ** (i + 1) * (2 * i + 3)) for i in range(16)),
+            (0.0, 0.118),
+            5 if on.double else 2,
+        )
+        power = builder.fsub(on.from_bits(builder.add(n, on.bits(on.rounder))), on.rounder)
+        return on.multiply_add(power, on.number(math.log(2)), builder.fmul(twice, series))
+
+    return x(x), emit

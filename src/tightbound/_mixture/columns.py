@@ -1,0 +1,74 @@
+"""What the defaults learn of each column, so that its units never matter."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tightbound._sources import ArraySource
+from tightbound._typing import Floats
+from tightbound.variational import Moments
+
+_RELATIVE_FLOOR = 1e-6
+_LEVELS = np.linspace(0.025, 0.975, 20)
+
+
+@dataclass(frozen=True)
+class Columns:
+    mean: Floats
+    variance: Floats
+    """1 for a constant column."""
+    spread: Floats
+    """Like the sd, but of a typical group: far outliers and far-apart groups do not inflate it."""
+    step: Floats
+    """The step in which values were recorded, or 0 if no value repeats."""
+
+    @classmethod
+    def of(cls, moments: Moments, sample: ArraySource) -> "Columns":
+        """From the diagonal moments of all rows, and a sample of them."""
+        described = [_describe(column, sample.weights) for column in sample.values.T]
+        spread, step = np.array(described).T
+        varies = moments.covariance > (4e-16 * moments.mean) ** 2
+        variance = np.where(varies, moments.covariance, 1.0)
+        sd = np.sqrt(variance)
+        spread = np.where(spread > 0, np.minimum(spread, sd), sd)
+        return cls(moments.mean, variance, spread, step)
+
+    @property
+    def least_variance(self) -> Floats:
+        """Below this, a component's variance is numerical noise."""
+        return np.maximum(_RELATIVE_FLOOR * self.spread**2, (1e-14 * self.mean) ** 2)
+
+    @property
+    def rounding_variance(self) -> Floats:
+        """The variance of a value spread evenly over its step."""
+        return self.step**2 / 12
+
+
+def distinct_values(column: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Sorted values and the weight of each. Values that differ only by rounding are one."""
+    order = np.argsort(column)
+    values = column[order]
+    firsts = np.flatnonzero(np.r_[True, values[1:] - values[:-1] > 1e-14 * np.abs(values[1:])])
+    return values[firsts], np.add.reduceat(weights[order], firsts)
+
+
+def quantiles(values: Floats, masses: Floats, levels: Floats | float) -> Floats:
+    """Of sorted values."""
+    cumulative = masses.cumsum()
+    # The nudge keeps a level that falls exactly between two values on one side under rounding.
+    return values[cumulative.searchsorted(levels * cumulative[-1] * (1 - 1e-9))]
+
+
+def _describe(column: Floats, weights: Floats) -> tuple[float, float]:
+    """The spread and the step."""
+    values, masses = distinct_values(column, weights)
+    widths = np.diff(quantiles(values, masses, _LEVELS))
+    # A twentieth of a Gaussian's mass spans a sixth of its sd, in the median.
+    widths = np.sort(widths[widths > 0])
+    spread = 6 * widths[(len(widths) - 1) // 2] if len(widths) else 0.0
+    if len(values) == 1 or masses.max() < 2:
+        return spread, 0.0
+    # A low quantile of the gaps where most rows lie, since a few values may be off the grid.
+    gaps, crowds = np.diff(values), np.minimum(masses[1:], masses[:-1])
+    order = np.argsort(gaps)
+    return spread, float(quantiles(gaps[order], crowds[order], 0.25))

@@ -1,0 +1,262 @@
+"""How either mixture is fitted: from the user's arguments to a start or a search, and a finish."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
+
+from tightbound._estimator import arguments
+from tightbound._estimator.progress import Verbose, reporter
+from tightbound._estimator.rows import remember_columns, rows_to_fit
+from tightbound._mixture import selection, starts
+from tightbound._mixture.density import Density
+from tightbound._mixture.fit import Fit
+from tightbound._mixture.fitted import FittedMixture
+from tightbound._mixture.forms import FORMS, Form, forms_to_compare
+from tightbound._mixture.given import Given, form_of
+from tightbound._mixture.likelihood import Estimate
+from tightbound._mixture.model import MixtureModel
+from tightbound._mixture.search import Search
+from tightbound._mixture.survey import Survey
+from tightbound._mixture.tally import MixtureSums
+from tightbound._sources import single_threaded_blas
+from tightbound._typing import Indices
+from tightbound.variational import Step, Stop, ascend
+
+Sizes = int | str | Sequence[int]
+
+
+class MixtureEstimator(FittedMixture, ABC):
+    n_components: Sizes
+    covariance_type: str
+    strategy: str
+    tol: float | None
+    reg_covar: float | None
+    max_iter: int
+    n_init: int
+    init_params: str
+    weights_init: ArrayLike | None
+    means_init: ArrayLike | None
+    precisions_init: ArrayLike | None
+    warm_start: bool
+    verbose: Verbose
+    verbose_interval: int
+
+    @abstractmethod
+    def _model(self, form: Form, survey: Survey) -> MixtureModel[Any]: ...
+
+    @abstractmethod
+    def _bound_unit(self, survey: Survey) -> float:
+        """What `tol` and `lower_bound_` are measured in, as a multiple of the total bound."""
+
+    @abstractmethod
+    def _fewest(self, n_components: int) -> int:
+        """How many components must be in use, when the user asks for this many."""
+
+    @abstractmethod
+    def _state_at(self, model: MixtureModel[Any], point: Estimate, survey: Survey) -> Any:
+        """The model's state that starts from these parameters."""
+
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to the rows of X. A weight counts repeats of its row."""
+        self._check_arguments()
+        rng = arguments.generator(self.random_state)
+        survey = Survey.of(rows_to_fit(self, X, sample_weight), rng)
+        survey.check_room(
+            max(sizes_asked("n_components", self.n_components), default=1), "components"
+        )
+        with single_threaded_blas():
+            try:
+                fits = self._fits(survey, rng)
+                self._store(fits, survey)
+            except np.linalg.LinAlgError as error:
+                raise ValueError(
+                    "A component collapsed onto too few distinct rows to have a covariance. "
+                    "Use the default strategy and reg_covar, a larger reg_covar, or fewer components."
+                ) from error
+        remember_columns(self, X)
+        warn_unless_converged(fits[0], self.max_iter, self.tol)
+        return self
+
+    def fit_predict(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Indices:
+        """Fit, and return each row's most probable component."""
+        return self.fit(X, y, sample_weight).predict(X)
+
+    @classmethod
+    def from_parameters(
+        cls,
+        weights: ArrayLike,
+        means: ArrayLike,
+        covariances: ArrayLike,
+        covariance_type: str | None = None,
+    ) -> Self:
+        """The Gaussian mixture with exactly these parameters, ready to use.
+
+        `covariance_type` is needed only where the shape of `covariances` does not tell it.
+        """
+        if np.ndim(means) != 2:
+            raise ValueError(f"means must be components by columns; got shape {np.shape(means)}.")
+        size, n_columns = np.shape(means)
+        form = form_of(covariance_type, np.shape(covariances), size, n_columns)
+        point = Given.parameters(form, size, n_columns, weights, means, covariances)
+        mixture = cls(n_components=size, covariance_type=form.name)
+        density = Density(point.components, point.weights)
+        mixture._publish(form, point, density, form.n_parameters(size, n_columns))
+        mixture.n_features_in_ = n_columns
+        mixture.n_components_ = int(np.count_nonzero(point.weights))
+        return mixture
+
+    def _check_arguments(self) -> None:
+        sizes_asked("n_components", self.n_components)
+        arguments.check_choice("covariance_type", self.covariance_type, [*FORMS, "auto"])
+        arguments.check_choice("strategy", self.strategy, ["auto", "plain"])
+        arguments.check_choice("init_params", self.init_params, starts.SEEDINGS)
+        arguments.check_optional_number("tol", self.tol, zero_allowed=True)
+        arguments.check_optional_number("reg_covar", self.reg_covar, zero_allowed=True)
+        arguments.check_whole("max_iter", self.max_iter, 0)
+        arguments.check_whole("n_init", self.n_init, 1)
+        arguments.check_whole("verbose_interval", self.verbose_interval, 1)
+
+    @property
+    def _plain(self) -> bool:
+        return self.strategy == "plain"
+
+    @property
+    def _ridge(self) -> float:
+        if self.reg_covar is None:
+            return 1e-6 if self._plain else 0.0
+        return float(self.reg_covar)
+
+    def _fits(self, survey: Survey, rng: np.random.Generator) -> list[Fit]:
+        """Every structure that was compared, with the winner first."""
+        report = reporter(self.verbose)
+        tol = survey.tolerance if self.tol is None else self.tol * self._bound_unit(survey)
+
+        def show(step: Step[Any, MixtureSums]) -> None:
+            if step.number == 1 or step.number % self.verbose_interval == 0:
+                report(f"step {step.number} on all rows, bound {step.bound:.8g}")
+
+        def climb(model: MixtureModel[Any], state: Any) -> Fit:
+            rows = survey.source if self._plain else survey.rows
+            ascent = ascend(
+                model,
+                rows,
+                state,
+                max_iter=self.max_iter,
+                tol=tol,
+                accelerate=not self._plain,
+                watch=show,
+            )
+            return Fit(model, ascent)
+
+        if self.warm_start and self.__sklearn_is_fitted__():
+            model, state = self._warm_start(survey)
+            return [climb(model, state)]
+        forms = forms_to_compare(self.covariance_type, survey)
+        models = [self._model(form, survey) for form in forms]
+        sizes = sizes_asked("n_components", self.n_components)
+        given = Given.start(forms, sizes, survey.source.n_columns, self)
+        if given is not None or (self._plain and len(sizes) == len(models) == 1):
+            seeding = starts.SEEDINGS[self.init_params]
+            given = given or Given(sizes[0])
+            fits = []
+            for model in models:
+                tries = (
+                    climb(model, self._start(model, given, survey, seeding, rng))
+                    for _ in range(self.n_init if given.means is None else 1)
+                )
+                fits.append(max(tries, key=lambda fit: fit.ascent.bound))
+            return fits if len(fits) == 1 else sorted(fits, key=lambda fit: -fit.score)
+
+        search = Search(survey, rng, report, n_starts=self.n_init, seeding=self.init_params)
+        if len(sizes) > 1:
+            return selection.find_each(search, models, climb, sizes)
+        if sizes:
+            search.fewest, search.most = self._fewest(sizes[0]), sizes[0]
+        return selection.find(search, models, climb, *sizes)
+
+    def _start(
+        self,
+        model: MixtureModel[Any],
+        given: Given,
+        survey: Survey,
+        seeding: starts.Seeding,
+        rng: np.random.Generator,
+    ) -> Any:
+        """A state from what was given, and from the rows nearest to each centre for the rest."""
+        weights, means, covariances = given.weights, given.means, given.covariances
+        if weights is None or means is None or covariances is None:
+            metric = 1 / np.sqrt(survey.columns.variance)
+            centres = seeding(survey.sample, given.size, metric, rng) if means is None else means
+            tally = starts.nearest(survey.sample, centres, metric, model.form.dense).padded(
+                given.size
+            )
+            state = model.state_for(tally * float(survey.total_weight / tally.counts.sum()))
+            if weights is None and means is None and covariances is None:
+                return state
+            sizes = np.maximum(tally.counts, survey.least_count)
+            weights = sizes / sizes.sum() if weights is None else weights
+            means = state.components.means if means is None else means
+            covariances = state.covariances if covariances is None else covariances
+        return self._state_at(model, Estimate.of(weights, means, covariances), survey)
+
+    def _warm_start(self, survey: Survey) -> tuple[MixtureModel[Any], Any]:
+        size, n_columns = self.means_.shape
+        sizes = sizes_asked("n_components", self.n_components) or [size]
+        same_form = self.covariance_type in ("auto", self.covariance_type_)
+        if n_columns != survey.source.n_columns or size not in sizes or not same_form:
+            raise ValueError(
+                f"warm_start continues the last fit, which had {size} {self.covariance_type_} "
+                f"components on {n_columns} columns; these must stay the same."
+            )
+        form = FORMS[self.covariance_type_]
+        model = self._model(form, survey)
+        return model, self._resumed(model, survey)
+
+    def _resumed(self, model: MixtureModel[Any], survey: Survey) -> Any:
+        covariances = model.form.to_stack(self.covariances_, self.means_.shape[1])
+        return self._state_at(model, Estimate.of(self.weights_, self.means_, covariances), survey)
+
+    def _store(self, fits: list[Fit], survey: Survey) -> Any:
+        """Set the fitted attributes, and return the state that they describe."""
+        fit, unit = fits[0], self._bound_unit(survey)
+        if fit.ascent.stop is Stop.NOT_FINITE:
+            raise np.linalg.LinAlgError(fit.ascent.stop.value)
+        model, state = fit.model, fit.state
+        if self._plain and self.max_iter:  # a textbook step ends with its update
+            state = model.update(state, fit.step.summary)
+        density = Density(model.density(state), model.weights(state), survey.total_weight)
+        self._publish(model.form, state, density, model.n_parameters(state))
+        self.n_components_ = int((fit.step.summary.counts > survey.least_count).sum())
+        self.converged_ = fit.ascent.stop is Stop.CONVERGED
+        self.lower_bound_ = fit.ascent.bound / unit
+        self.lower_bounds_ = [bound / unit for bound in fit.ascent.bounds[: self.max_iter]]
+        self.n_iter_ = len(self.lower_bounds_)
+        self.selection_ = selection.table(fits, survey)
+        return state
+
+
+def sizes_asked(name: str, value: Any) -> list[int]:
+    """The numbers of components to choose among; none for "auto"."""
+    if isinstance(value, str) and value == "auto":
+        return []
+    sizes = list(value[:10_000]) if isinstance(value, range | list | tuple) else [value]
+    if not sizes or not all(isinstance(size, Integral) and int(size) >= 1 for size in sizes):
+        raise ValueError(
+            f'{name} must be "auto", a whole number from 1 up, or a range of them; got {value!r}.'
+        )
+    return sorted({int(size) for size in sizes})
+
+
+def warn_unless_converged(fit: Fit, max_iter: int, tol: float | None) -> None:
+    """With tol=0 the user asked for exactly `max_iter` steps, and got them."""
+    if fit.ascent.stop is Stop.OUT_OF_ITERATIONS and max_iter and tol != 0:
+        message = f"The fit did not converge in max_iter={max_iter} steps. Raise max_iter or tol."
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)

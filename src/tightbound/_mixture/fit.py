@@ -1,0 +1,47 @@
+"""A mixture that has been climbed to, and scored."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from tightbound._mixture.model import MixtureModel
+from tightbound._mixture.tally import MixtureSums, Tally
+from tightbound.variational import Ascent, Step
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    model: MixtureModel[Any]
+    ascent: Ascent[Any, MixtureSums]
+
+    @cached_property
+    def score(self) -> float:
+        score = self.model.score(self.step)
+        return score if math.isfinite(score) else -math.inf
+
+    @property
+    def step(self) -> Step[Any, MixtureSums]:
+        return self.ascent.last
+
+    @property
+    def state(self) -> Any:
+        return self.ascent.state
+
+    @property
+    def tally(self) -> Tally:
+        return self.step.summary.tally
+
+    @property
+    def size(self) -> int:
+        return len(self.step.summary.counts)
+
+    @property
+    def weight(self) -> float:
+        """That of the rows that it was fitted to."""
+        return float(self.step.summary.counts.sum())
+
+    def state_for_weight(self, weight: float, size: int = 0) -> Any:
+        """The next state, for rows like its own with this total weight, padded to a size."""
+        tally = (self.tally * (weight / self.weight)).largest_first()
+        return self.model.state_for(tally.padded(max(size, self.size)), self.state)

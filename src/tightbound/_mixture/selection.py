@@ -1,0 +1,96 @@
+"""From the searches' fits to one winner, and the table of all that were compared."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from math import log
+from typing import Any, TypedDict
+
+from tightbound._mixture.fit import Fit
+from tightbound._mixture.model import MixtureModel
+from tightbound._mixture.passes import LogLikelihood
+from tightbound._mixture.search import Search
+from tightbound._mixture.survey import Survey
+from tightbound.variational import ascend
+
+Climb = Callable[[MixtureModel[Any], Any], Fit]
+
+
+class Structure(TypedDict):
+    """A row of `selection_`. Totals are over all rows."""
+
+    n_components: int
+    covariance_type: str
+    log_likelihood: float
+    bound: float
+    n_parameters: int
+    aic: float
+    bic: float
+    entropy: float
+    smallest_group: float
+    score: float
+    chosen: bool
+
+
+def find(
+    search: Search, models: Sequence[MixtureModel[Any]], climb: Climb, size: int = 0
+) -> list[Fit]:
+    """Search, and judge what was compared on all rows. The winner comes first, fully converged.
+
+    Its arrays are padded with empty components up to `size`.
+    """
+    survey, best = search.survey, search.run(models)
+    rivals = [
+        fit for key, fit in search.compared.items() if key != (best.model.form.name, best.size)
+    ]
+    if not survey.whole:  # only the finalists are worth passes over a large table
+        rivals = [fit for fit in rivals if fit.weight > 0.99 * survey.sample.weights.sum()]
+    rivals = [_on_all_rows(fit, survey) for fit in rivals]
+    best, *rivals = sorted([best, *rivals], key=lambda fit: -fit.score)
+    size = max(size, search.fewest)
+    return [climb(best.model, best.state_for_weight(survey.total_weight, size)), *rivals]
+
+
+def find_each(
+    search: Search, models: Sequence[MixtureModel[Any]], climb: Climb, sizes: Sequence[int]
+) -> list[Fit]:
+    """The same for each of several sizes, every one of which is converged."""
+    fits = []
+    for size in sizes:
+        fits += find(replace(search, fewest=size, most=size, compared={}), models, climb)
+    return sorted(fits, key=lambda fit: -fit.score)
+
+
+def _on_all_rows(fit: Fit, survey: Survey) -> Fit:
+    if fit.weight > (1 - 1e-9) * survey.total_weight:
+        return fit
+    start = fit.state_for_weight(survey.total_weight)
+    return Fit(fit.model, ascend(fit.model, survey.rows, start, max_iter=2))
+
+
+def table(fits: Sequence[Fit], survey: Survey, shift: float = 0.0) -> list[Structure]:
+    """A row for each fit, of which the first was chosen. `shift` is added to every total."""
+    rows = [_row(fit, fit is fits[0], survey, shift) for fit in fits]
+    return sorted(rows, key=lambda row: (row["n_components"], row["covariance_type"]))
+
+
+def _row(fit: Fit, chosen: bool, survey: Survey, shift: float) -> Structure:
+    model, summary = fit.model, fit.step.summary
+    density = model.density(fit.state)
+    if density is fit.state.components:
+        log_likelihood = summary.log_likelihood + shift
+    else:
+        log_likelihood = survey.rows.reduce(LogLikelihood(density)) + shift
+    n_parameters = model.n_parameters(fit.state)
+    return Structure(
+        n_components=fit.size,
+        covariance_type=model.form.name,
+        log_likelihood=float(log_likelihood),
+        bound=fit.ascent.bound + shift,
+        n_parameters=n_parameters,
+        aic=float(2 * n_parameters - 2 * log_likelihood),
+        bic=float(n_parameters * log(survey.total_weight) - 2 * log_likelihood),
+        entropy=max(float(summary.entropy), 0.0),
+        smallest_group=float(summary.counts.min()),
+        score=float(fit.score + shift),
+        chosen=chosen,
+    )

@@ -1,0 +1,64 @@
+"""The three stages of the mixture pass, in the array API. The kernels must equal these.
+
+Rows run along the last axis: `centred` is (K, D, N), and the tables that follow are (K, N).
+"""
+
+from tightbound._mixture.components import Components, Tails
+from tightbound._sources import namespace
+from tightbound._typing import Array
+
+_FARTHEST = 1e300
+
+
+def centre(components: Components, values: Array) -> Array:
+    """x − m_k, in float64."""
+    return values.mT[None, :, :] - _beside(values, components.means)[:, :, None]
+
+
+def distances(components: Components, centred: Array) -> Array:
+    xp = namespace(centred)
+    whiteners = _beside(centred, components.whiteners)
+    whitened = whiteners @ centred if whiteners.ndim == 3 else whiteners[:, :, None] * centred
+    squares = whitened * whitened
+    if components.tails is Tails.COLUMNWISE_STUDENT:
+        return xp.sum(xp.log1p(squares), axis=1)
+    total = xp.sum(squares, axis=1)
+    return total if components.tails is Tails.GAUSSIAN else xp.log1p(total)
+
+
+def logits(components: Components, distances: Array) -> Array:
+    """ln ρ, kept finite."""
+    offsets, slopes = (
+        _beside(distances, a)[:, None] for a in (components.offsets, components.slopes)
+    )
+    return namespace(distances).maximum(offsets - slopes * distances, -_FARTHEST)
+
+
+def responsibilities(logits: Array, cutoff: float) -> tuple[Array, Array]:
+    """r = ρ / Σ ρ and ln Σ ρ. A share below exp(cutoff) of the row's largest counts as 0."""
+    xp = namespace(logits)
+    largest = xp.max(logits, axis=0)
+    gaps = logits - largest
+    shares = xp.where(gaps > cutoff, xp.exp(xp.maximum(gaps, cutoff)), 0.0)
+    mass = xp.sum(shares, axis=0)
+    return shares / mass, largest + xp.log(mass)
+
+
+def pulls(components: Components, shares: Array, distances: Array) -> Array:
+    """r u: how much each row counts in each component's moments."""
+    if components.tails is Tails.GAUSSIAN:
+        return shares
+    peaks = _beside(shares, components.peak_scales)[:, None]
+    return shares * peaks * namespace(shares).exp(-distances)
+
+
+def scatter(centred: Array, shares: Array, dense: bool) -> tuple[Array, Array]:
+    """Σ s y, and Σ s y yᵀ or its diagonal."""
+    xp = namespace(centred)
+    weighted = centred * shares[:, None, :]
+    second = weighted @ centred.mT if dense else xp.vecdot(weighted, centred)
+    return xp.sum(weighted, axis=2), second
+
+
+def _beside(array: Array, parameters: Array) -> Array:
+    return namespace(array).asarray(parameters, device=array.device)

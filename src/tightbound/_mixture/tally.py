@@ -1,0 +1,108 @@
+"""What the rows say of each component: all that an update, or a move, needs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tightbound._typing import Floats, Indices
+from tightbound.variational import Moments, _linalg
+from tightbound.variational._summaries import per_item
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Σ r for each component, and its moments. Under Student-t tails these weigh rows by r u."""
+
+    counts: Floats
+    moments: Moments
+
+    @classmethod
+    def of(cls, counts: Floats, means: Floats, covariances: Floats) -> "Tally":
+        return cls(counts, Moments(counts, means, covariances * per_item(counts, covariances)))
+
+    @classmethod
+    def join(cls, *parts: "Tally") -> "Tally":
+        """The components of all the parts, side by side."""
+        arrays = [(p.counts, p.moments.weight, p.moments.mean, p.moments.scatter) for p in parts]
+        counts, *moments = (np.concatenate(same) for same in zip(*arrays, strict=True))
+        return cls(counts, Moments(*moments))
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def __getitem__(self, index: Indices | slice) -> "Tally":
+        return Tally(self.counts[index], self.moments[index])
+
+    def __add__(self, other: "Tally") -> "Tally":
+        """Merge component by component."""
+        return Tally(self.counts + other.counts, self.moments + other.moments)
+
+    def __mul__(self, factor: float) -> "Tally":
+        weight, mean, scatter = self.moments.weight, self.moments.mean, self.moments.scatter
+        return Tally(self.counts * factor, Moments(weight * factor, mean, scatter * factor))
+
+    def largest_first(self) -> "Tally":
+        return self[np.argsort(-self.counts, kind="stable")]
+
+    def padded(self, size: int) -> "Tally":
+        """With empty components added, up to this many."""
+        return Tally.join(self, self[np.zeros(size - len(self), dtype=np.intp)] * 0.0)
+
+    def shaped(self, dense: bool) -> "Tally":
+        """With dense or with diagonal scatter."""
+        scatter = self.moments.scatter
+        if dense == (scatter.ndim == 3):
+            return self
+        shaped = (
+            scatter[:, None] * np.eye(scatter.shape[1]) if dense else _linalg.diagonals(scatter)
+        )
+        return Tally(self.counts, Moments(self.moments.weight, self.moments.mean, shaped))
+
+    def beyond(self, earlier: "Tally", momentum: float) -> "Tally":
+        """Further along the path from an earlier tally. Sizes move in logarithms, to stay > 0."""
+        now, then = self.moments, earlier.moments
+        change = (self.counts + 1e-10) / (earlier.counts + 1e-10)
+        growth = np.minimum(change, 2.0) ** momentum
+        growth *= self.counts.sum() / (self.counts @ growth)
+        mean = now.mean + momentum * (now.mean - then.mean)
+        scatter = (1 + momentum) * now.scatter - per_item(
+            momentum * change, now.scatter
+        ) * then.scatter
+        moments = Moments(now.weight * growth, mean, scatter * per_item(growth, scatter))
+        return Tally(self.counts * growth, moments)
+
+
+@dataclass(frozen=True)
+class MixtureSums:
+    """The summary of the mixture pass. Its sums are about `centres`, the same in every block.
+
+    Only the lower triangle of a dense `second` is meaningful.
+    """
+
+    centres: Floats
+    log_likelihood: float  # Σ ln Σ_k ρ
+    entropy: float  # −Σ r ln r
+    counts: Floats
+    weights: Floats
+    first: Floats
+    second: Floats
+
+    def __add__(self, other: "MixtureSums") -> "MixtureSums":
+        return MixtureSums(
+            self.centres,
+            self.log_likelihood + other.log_likelihood,
+            self.entropy + other.entropy,
+            self.counts + other.counts,
+            self.weights + other.weights,
+            self.first + other.first,
+            self.second + other.second,
+        )
+
+    @cached_property
+    def tally(self) -> Tally:
+        second = self.second
+        if second.ndim == 3:
+            index = np.arange(second.shape[1])
+            second = np.where(index[:, None] >= index, second, second.mT)
+        return Tally(self.counts, Moments.from_sums(self.weights, self.centres, self.first, second))

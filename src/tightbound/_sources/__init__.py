@@ -1,0 +1,16 @@
+"""Where rows come from, and how a pass is run over them."""
+
+from tightbound._sources.array import ArraySource, as_source
+from tightbound._sources.protocol import Addable, Block, Pass, Source, namespace
+from tightbound._sources.threads import single_threaded_blas
+
+__all__ = [
+    "Addable",
+    "ArraySource",
+    "Block",
+    "Pass",
+    "Source",
+    "as_source",
+    "namespace",
+    "single_threaded_blas",
+]

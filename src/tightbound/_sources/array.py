@@ -1,0 +1,165 @@
+"""Rows in one array in memory, read by a pool of threads."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tightbound._sources.protocol import Block, Pass, SummaryT
+from tightbound._sources.sampling import TopRows, merge_repeats, priorities, thinned_weights
+from tightbound._sources.threads import TreeSum, run_tasks, thread_count
+from tightbound._typing import Floats, Indices
+
+# Below these sizes NumPy finishes a fit sooner than Numba loads.
+_ROWS_TO_COMPILE = 1500
+_PRODUCTS_TO_COMPILE = 1_000_000
+
+# Multiply-adds in a block. A kernel's block outlasts a thread's wake-up; NumPy's stays in cache.
+_COMPILED_WORK = 12_000_000
+_NUMPY_WORK = 3_000_000
+_MOST_CELLS = 1 << 19  # in a block, since it may be converted or copied
+
+
+@dataclass(frozen=True, eq=False)
+class ArraySource:
+    """Blocks are views of the array. One of another type is converted a block at a time."""
+
+    values: Floats
+    weights: Floats
+    dtype: np.dtype[Any]
+    n_threads: int
+    compiled: bool
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.values.shape[0])
+
+    @property
+    def n_columns(self) -> int:
+        return int(self.values.shape[1])
+
+    def reduce(self, summarise: Pass[SummaryT]) -> SummaryT:
+        starts = self._starts(summarise)
+        if len(starts) == 1:
+            return summarise(self._block(0, self.n_rows))
+        tree: TreeSum[SummaryT] = TreeSum()
+
+        def add(index: int) -> None:
+            tree.add(index, summarise(self._block(starts[index], starts.step)))
+
+        run_tasks(add, len(starts), self.n_threads)
+        return tree.total()
+
+    def map(self, function: Callable[[Block], Floats]) -> Floats:
+        starts = self._starts(function)
+        if len(starts) == 1:
+            return function(self._block(0, self.n_rows))
+        example = function(self._block(0, 1))
+        out = np.empty((self.n_rows, *example.shape[1:]), example.dtype)
+
+        def fill(index: int) -> None:
+            start = starts[index]
+            out[start : start + starts.step] = function(self._block(start, starts.step))
+
+        run_tasks(fill, len(starts), self.n_threads)
+        return out
+
+    def sample(self, size: int, seed: int) -> "ArraySource":
+        values, weights = self.values, self.weights
+        if np.count_nonzero(weights) > size:
+            # Only rows that are likely to be drawn are copied, unless too few of them turn up.
+            for likely in (0.9 * weights.sum() / size, 0.0):
+                drawn = self.reduce(_Draw(size + 1, seed, likely))
+                if len(drawn.keys) > size:
+                    break
+            kept = np.arange(size + 1) != drawn.keys.argmin()
+            values = drawn.values[kept]
+            weights = thinned_weights(drawn.weights[kept], drawn.keys.min())
+        elif not weights.all():
+            values, weights = values[weights > 0], weights[weights > 0]
+        values, weights = merge_repeats(np.asarray(values, dtype=np.float64), weights)
+        return ArraySource(values, weights, values.dtype, self.n_threads, _repays_compiling(values))
+
+    def thin(self, size: int, seed: int) -> "ArraySource":
+        """A smaller sample of a sample. Under one seed, each contains the smaller ones."""
+        if self.n_rows <= size:
+            return self
+        keys = priorities(self.weights, 0, seed)
+        threshold = np.partition(keys, -size - 1)[-size - 1]
+        kept = self.take(np.flatnonzero(keys > threshold))
+        return replace(kept, weights=thinned_weights(kept.weights, threshold))
+
+    def take(self, rows: Indices) -> "ArraySource":
+        values = self.values.T.take(rows, axis=1).T
+        return replace(self, values=values, weights=self.weights[rows])
+
+    def _starts(self, function: object) -> range:
+        """Block boundaries. They depend on the work, never on the number of threads."""
+        cost = getattr(function, "cost", 100 * self.n_columns)
+        most = max(1024, _COMPILED_WORK // cost) if self.compiled else max(256, _NUMPY_WORK // cost)
+        count = -(-self.n_rows // min(most, max(256, _MOST_CELLS // self.n_columns)))
+        if count < 16:
+            count = 1 << (count - 1).bit_length()  # a few blocks should share out evenly
+        return range(0, self.n_rows, -(-self.n_rows // (64 * count)) * 64)
+
+    def _block(self, start: int, size: int) -> Block:
+        rows = slice(start, start + size)
+        values = np.asarray(self.values[rows], dtype=self.dtype)
+        return Block(values, self.weights[rows], start, self.compiled)
+
+
+@dataclass(frozen=True)
+class _Draw:
+    """Priority sampling: the rows with the highest weight over a uniform number."""
+
+    size: int
+    seed: int
+    above: float
+
+    def __call__(self, block: Block) -> TopRows:
+        keys = priorities(block.weights, block.start, self.seed)
+        return TopRows.of(block, keys, self.size, self.above)
+
+
+def _repays_compiling(values: Floats) -> bool:
+    n_rows, n_columns = values.shape
+    products = n_rows * n_columns**2
+    return bool(n_rows >= _ROWS_TO_COMPILE or (n_rows >= 256 and products >= _PRODUCTS_TO_COMPILE))
+
+
+def as_source(
+    X: ArrayLike, sample_weight: ArrayLike | None = None, *, n_jobs: int | None = None
+) -> ArraySource:
+    """Rows that passes can run over, on every core. An array of numbers is not copied."""
+    values = np.asarray(X)
+    if values.ndim != 2 or 0 in values.shape:
+        raise ValueError(
+            f"X must have at least one row and one column; its shape is {values.shape}."
+        )
+    weights = _checked_weights(sample_weight, len(values))
+    dtype = np.dtype(np.float32 if values.dtype == np.float32 else np.float64)
+    return ArraySource(values, weights, dtype, thread_count(n_jobs), _repays_compiling(values))
+
+
+def _checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return np.broadcast_to(1.0, n_rows)
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    if weights.shape not in ((), (n_rows,)):
+        raise ValueError(
+            f"sample_weight must have one value for each of the {n_rows} rows; "
+            f"its shape is {weights.shape}."
+        )
+    weights = np.broadcast_to(weights, n_rows)
+    if not np.isfinite(weights.sum()):
+        raise ValueError("sample_weight contains NaN or infinity.")
+    if weights.min() < 0:
+        raise ValueError(
+            f"sample_weight is negative at row {weights.argmin()} ({weights.min():g}); "
+            "a weight counts repeats of its row."
+        )
+    if not weights.any():
+        raise ValueError("Every sample weight is zero, so there are no rows to fit.")
+    return weights

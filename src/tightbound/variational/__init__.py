@@ -1,0 +1,38 @@
+"""The parts that every model here is built from, and that a model of your own can use."""
+
+from tightbound._sources import Block, Pass, Source, as_source
+from tightbound.variational._ascent import Ascent, Model, Step, Stop, ascend, steps
+from tightbound.variational._gauss_wishart import GaussWishart
+from tightbound.variational._precisions import (
+    DiagonalWishart,
+    Gamma,
+    Precision,
+    SphericalWishart,
+    Wishart,
+)
+from tightbound.variational._summaries import Moments, MomentsPass, Summary
+from tightbound.variational._weights import Dirichlet, StickBreaking
+
+__all__ = [
+    "Ascent",
+    "Block",
+    "DiagonalWishart",
+    "Dirichlet",
+    "Gamma",
+    "GaussWishart",
+    "Model",
+    "Moments",
+    "MomentsPass",
+    "Pass",
+    "Precision",
+    "Source",
+    "SphericalWishart",
+    "Step",
+    "StickBreaking",
+    "Stop",
+    "Summary",
+    "Wishart",
+    "as_source",
+    "ascend",
+    "steps",
+]

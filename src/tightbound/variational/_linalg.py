@@ -1,0 +1,61 @@
+"""Stacks of covariance matrices, each dense (K, D, D) or diagonal (K, D)."""
+
+import numpy as np
+from scipy.linalg.lapack import dtrtri
+
+from tightbound._typing import Floats
+
+
+def diagonals(stack: Floats) -> Floats:
+    return stack if stack.ndim == 2 else stack.diagonal(0, 1, 2)
+
+
+def as_stack_item(diagonal: Floats, dense: bool) -> Floats:
+    """A diagonal matrix, stored as the items of a dense or a diagonal stack are."""
+    return np.diag(diagonal) if dense else diagonal
+
+
+def whiten(covariances: Floats) -> Floats:
+    """Lower-triangular U with UᵀU = Σ⁻¹. Raises LinAlgError unless Σ is positive definite."""
+    if covariances.ndim == 2 or covariances.shape[-1] == 1:
+        if not covariances.min() > 0:
+            raise np.linalg.LinAlgError("A variance is not positive.")
+        return 1.0 / np.sqrt(covariances)
+    try:
+        factors = np.linalg.cholesky(covariances)
+    except np.linalg.LinAlgError:
+        # One very distant row can leave a matrix singular to working precision and no more.
+        factors = np.linalg.cholesky(covariances * (1 + 1e-10 * np.eye(covariances.shape[-1])))
+    if factors.shape[-1] <= 8:
+        return np.linalg.inv(factors.mT).mT  # one call; an upper triangle is never pivoted
+    return np.array([dtrtri(factor.T)[0].T for factor in factors])
+
+
+def half_log_det(whiteners: Floats) -> Floats:
+    """½ ln |UᵀU|."""
+    return np.log(diagonals(whiteners)).sum(1)
+
+
+def precision_diagonals(whiteners: Floats) -> Floats:
+    """The diagonal of UᵀU."""
+    squares = whiteners * whiteners
+    return squares if whiteners.ndim == 2 else squares.sum(1)
+
+
+def precisions(whiteners: Floats) -> Floats:
+    """UᵀU."""
+    return whiteners * whiteners if whiteners.ndim == 2 else whiteners.mT @ whiteners
+
+
+def squared_lengths(whiteners: Floats, vectors: Floats) -> Floats:
+    """‖U v‖², for one vector to each item of the stack."""
+    whitened = (
+        whiteners * vectors if whiteners.ndim == 2 else (whiteners @ vectors[..., None])[..., 0]
+    )
+    return np.vecdot(whitened, whitened)
+
+
+def traces(left: Floats, right: Floats) -> Floats:
+    """tr(A B), for symmetric items."""
+    products = left * right
+    return products.reshape(len(products), -1).sum(1)
