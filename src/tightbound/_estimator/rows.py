@@ -16,18 +16,35 @@ _LARGEST_FLOAT32 = 1e15
 
 def rows_to_fit(estimator: Any, X: Any, sample_weight: Any) -> ArraySource:
     """The estimator is left as it was; call `remember_columns` once the fit has succeeded."""
-    values = check_array(X, ensure_all_finite=False, estimator=estimator, input_name="X")
-    return _checked(as_source(values, sample_weight, n_jobs=estimator.n_jobs), X)
+    return _checked(as_source(_numbers(estimator, X), sample_weight, n_jobs=estimator.n_jobs), X)
 
 
 def remember_columns(estimator: Any, X: Any) -> None:
-    validate_data(estimator, X, skip_check_array=True)
+    if _is_plain(X) and not hasattr(estimator, "feature_names_in_"):
+        estimator.n_features_in_ = X.shape[1]
+    else:
+        validate_data(estimator, X, skip_check_array=True)
 
 
 def rows_to_predict(estimator: Any, X: Any, sample_weight: Any = None) -> ArraySource:
     check_is_fitted(estimator)
-    values = validate_data(estimator, X, reset=False, ensure_all_finite=False)
+    named = hasattr(estimator, "feature_names_in_")
+    if _is_plain(X) and not named and X.shape[1] == estimator.n_features_in_:
+        values = X
+    else:
+        values = validate_data(estimator, X, reset=False, ensure_all_finite=False)
     return _checked(as_source(values, sample_weight, n_jobs=estimator.n_jobs), X)
+
+
+def _is_plain(X: Any) -> bool:
+    """Whether scikit-learn's checks, which outlast a small pass, would have nothing to do."""
+    return type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and X.size > 0
+
+
+def _numbers(estimator: Any, X: Any) -> Any:
+    if _is_plain(X):
+        return X
+    return check_array(X, ensure_all_finite=False, estimator=estimator, input_name="X")
 
 
 @dataclass(frozen=True)

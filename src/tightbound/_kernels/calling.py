@@ -100,7 +100,7 @@ def _scratch_for(
     line = 64 // dtype.itemsize
     length, stride = mixture.TILE + line, width + (line if width % 32 == 0 else 0)
     return Scratch(
-        columns=_aligned_zeros((n_columns, length), dtype),
+        columns=_aligned_zeros((n_columns + 3, length), dtype)[:n_columns],  # quads read beyond
         centred=_aligned_zeros((n_columns, PACK_BYTES // dtype.itemsize), dtype),
         table=_aligned_zeros((n_components, length), dtype),
         pulls=_aligned_zeros((n_components, length), dtype),

@@ -4,7 +4,13 @@ from tightbound._kernels.compiling import stage
 from tightbound._kernels.distances import columnwise_distances, dense_distances, diagonal_distances
 from tightbound._kernels.elementary import log1p
 from tightbound._kernels.responsibilities import exponentiate, first_largest, soften, to_logits
-from tightbound._kernels.scatter import find_members, scatter_all_rows, scatter_members
+from tightbound._kernels.scatter import (
+    find_members,
+    scatter_dense,
+    scatter_diagonal,
+    scatter_members,
+    scatter_pair,
+)
 from tightbound._kernels.simd import bits_above, count_bits, filled, item, lanes, pack, store, total
 from tightbound._typing import Floats, Indices
 
@@ -64,9 +70,10 @@ def summarise(
     zero = filled(pack(factors, 0), 0.0)
     step = lanes(zero)
     diagonal = whiteners.shape[1] == 1
-    # What each way to scatter costs, for a row that it visits, in eighths of a cycle.
-    cost_of_all = 2 * (n_columns if diagonal else n_columns * (n_columns + 1) // 2)
-    panels = (n_columns + 7) // 8
+    # What each way to scatter costs, for a row that it visits, in about eighths of a cycle.
+    quads, panels = (n_columns + 3) // 4, (n_columns + 7) // 8
+    narrow = diagonal or n_columns <= 2
+    cost_of_all = 2 * n_columns if narrow else 7 * quads * (quads + 1)
     cost_of_member = 16 + 24 * panels + (0 if diagonal else 18 * panels * (panels + 1))
     for start in range(0, n_rows, TILE):
         size = min(TILE, n_rows - start)
@@ -110,14 +117,18 @@ def summarise(
                 continue
             counts[0, k] += total(count)
             counts[1, k] += total(pulled)
-            if cost_of_all * padded < cost_of_member * (n_members + 16):
-                scatter_all_rows(columns, padded, shares, k, means, first, second)
-                continue
-            if not rows_loaded:
-                _load_rows(x, start, size, rows)
-                rows_loaded = True
-            n_members = find_members(shares, padded, members)
-            scatter_members(rows, members, n_members, shares, k, means, gathered, first, second)
+            if cost_of_member * (n_members + 16) < cost_of_all * padded:
+                if not rows_loaded:
+                    _load_rows(x, start, size, rows)
+                    rows_loaded = True
+                n_members = find_members(shares, padded, members)
+                scatter_members(rows, members, n_members, shares, k, means, gathered, first, second)
+            elif narrow:
+                scatter_diagonal(columns, padded, shares, k, means, first, second)
+                if not diagonal:
+                    scatter_pair(columns, padded, shares, k, means, second)
+            else:
+                scatter_dense(columns, padded, shares, k, means, first, second)
 
 
 def evaluate(

@@ -5,6 +5,7 @@ or its diagonal if `second[k]` has one row. Entries above the diagonal are left 
 """
 
 from tightbound._kernels.compiling import stage
+from tightbound._kernels.quads import quad, quad_of_items, repeated, totals
 from tightbound._kernels.simd import (
     accumulate,
     bits_above,
@@ -21,30 +22,60 @@ from tightbound._typing import Floats, Indices
 
 
 @stage
-def scatter_all_rows(
+def scatter_diagonal(
     columns: Floats, size: int, shares: Floats, k: int, means: Floats, first: Floats, second: Floats
 ) -> None:
-    """Rows lie along the lanes. Best when there are few sums, and most rows have a share."""
+    """Rows lie along the lanes, and all are visited."""
     zero = filled(pack(shares, 0), 0.0)
-    step = lanes(zero)
-    diagonal = second.shape[1] == 1
-    for i in range(columns.shape[0]):
-        mean = item(means, (k, i))
+    for j in range(columns.shape[0]):
+        mean = item(means, (k, j))
         linear = square = zero
-        for at in range(0, size, step):
-            y = pack(columns, (i, at)) - mean
+        for at in range(0, size, lanes(zero)):
+            y = pack(columns, (j, at)) - mean
             weighted = y * pack(shares, at)
             linear += weighted
             square += weighted * y
-        first[k, i] += total(linear)
-        second[k, 0 if diagonal else i, i] += total(square)
-        for j in range(0 if diagonal else i):
-            other_mean = item(means, (k, j))
-            cross = zero
-            for at in range(0, size, step):
-                weighted = (pack(columns, (i, at)) - mean) * pack(shares, at)
-                cross += weighted * (pack(columns, (j, at)) - other_mean)
-            second[k, i, j] += total(cross)
+        first[k, j] += total(linear)
+        second[k, 0 if second.shape[1] == 1 else j, j] += total(square)
+
+
+@stage
+def scatter_pair(
+    columns: Floats, size: int, shares: Floats, k: int, means: Floats, second: Floats
+) -> None:
+    """The one product that two columns need besides their diagonal."""
+    cross = filled(pack(shares, 0), 0.0)
+    for at in range(0, size, lanes(cross)):
+        weighted = (pack(columns, (0, at)) - item(means, (k, 0))) * pack(shares, at)
+        cross += weighted * (pack(columns, (1, at)) - item(means, (k, 1)))
+    second[k, 1, 0] += total(cross)
+
+
+@stage
+def scatter_dense(
+    columns: Floats, size: int, shares: Floats, k: int, means: Floats, first: Floats, second: Floats
+) -> None:
+    """Rows lie along the lanes, and all are visited, four columns by four at a time."""
+    zero = filled(quad(columns, (0, 0)), 0.0)
+    for i in range(0, columns.shape[0], 4):
+        mean = quad_of_items(means, (k, i))
+        for j in range(0, i + 4, 4):
+            other_mean = quad_of_items(means, (k, j))
+            linear = s0 = s1 = s2 = s3 = zero
+            for at in range(0, size, lanes(zero) // 4):
+                weighted = (quad(columns, (i, at)) - mean) * repeated(register(shares, at), 0)
+                y = quad(columns, (j, at)) - other_mean
+                linear += weighted
+                s0 += y * repeated(weighted, 0)
+                s1 += y * repeated(weighted, 1)
+                s2 += y * repeated(weighted, 2)
+                s3 += y * repeated(weighted, 3)
+            if j == 0:
+                accumulate(first, (k, i), totals(linear))
+            accumulate(second, (k, i, j), totals(s0))
+            accumulate(second, (k, i + 1, j), totals(s1))
+            accumulate(second, (k, i + 2, j), totals(s2))
+            accumulate(second, (k, i + 3, j), totals(s3))
 
 
 @stage

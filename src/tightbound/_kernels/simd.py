@@ -6,7 +6,7 @@ here checks bounds: the caller pads its arrays to whole vectors.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from llvmlite import ir
@@ -47,9 +47,7 @@ def as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: Vector)
     empty = ir.Constant(context.get_value_type(vector), None)
     number = context.cast(builder, value, kind, vector.dtype)
     first = builder.insert_element(empty, number, ir.IntType(32)(0))
-    return builder.shuffle_vector(
-        first, empty, ir.Constant(ir.VectorType(ir.IntType(32), vector.lanes), None)
-    )
+    return shuffle(builder, first, empty, [0] * vector.lanes)
 
 
 def _operands(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
@@ -76,14 +74,21 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
     _define_operator(getattr(operator, f"i{_name}"), _instruction)
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    """Where `array[index]` lies, for a call whose first arguments are (array, index)."""
+def shuffle(builder: Any, left: Any, right: Any, order: Iterable[int]) -> Any:
+    """These lanes of the two vectors laid end to end."""
+    lanes = list(order)
+    return builder.shuffle_vector(left, right, ir.VectorType(ir.IntType(32), len(lanes))(lanes))
+
+
+def address(context: Any, builder: Any, signature: Any, values: Any, down: int = 0) -> Any:
+    """Where `array[index]` lies, or that many rows below, for a call on (array, index, …)."""
     array_type, index_type = signature.args[:2]
     if isinstance(index_type, types.BaseTuple):
         parts = zip(cgutils.unpack_tuple(builder, values[1]), index_type, strict=True)
     else:
         parts = zip([values[1]], [index_type], strict=True)
     index = [context.cast(builder, part, kind, types.intp) for part, kind in parts]
+    index[0] = builder.add(index[0], index[0].type(down))
     array = context.make_array(array_type)(context, builder, values[0])
     return cgutils.get_item_pointer(context, builder, array_type, array, index)
 
@@ -92,8 +97,8 @@ def _loader(result: Callable[[Any], Any]) -> Callable[..., Any]:
     def load(typing: Any, array: Any, index: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             kind = context.get_value_type(signature.return_type)
-            address = _address(context, builder, signature, values)
-            return builder.load(builder.bitcast(address, kind.as_pointer()), align=1)
+            pointer = address(context, builder, signature, values)
+            return builder.load(builder.bitcast(pointer, kind.as_pointer()), align=1)
 
         return result(array.dtype)(array, index), emit
 
@@ -114,8 +119,8 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     """Write a vector or a number, of the array's own type, at `array[index]`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature, values)
-        builder.store(values[2], builder.bitcast(address, values[2].type.as_pointer()), align=1)
+        pointer = address(context, builder, signature, values)
+        builder.store(values[2], builder.bitcast(pointer, values[2].type.as_pointer()), align=1)
 
     return types.none(array, index, value), emit
 
@@ -126,9 +131,9 @@ def accumulate(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         wide = ir.VectorType(ir.DoubleType(), vector.lanes)
-        address = builder.bitcast(_address(context, builder, signature, values), wide.as_pointer())
+        pointer = builder.bitcast(address(context, builder, signature, values), wide.as_pointer())
         term = values[2] if vector.dtype == types.float64 else builder.fpext(values[2], wide)
-        builder.store(builder.fadd(builder.load(address, align=1), term), address, align=1)
+        builder.store(builder.fadd(builder.load(pointer, align=1), term), pointer, align=1)
 
     return types.none(array, index, vector), emit
 
@@ -192,12 +197,8 @@ def total(typing: Any, vector: Any) -> Any:
         value, width = values[0], vector.lanes
         while width > 1:
             width //= 2
-            index = ir.VectorType(ir.IntType(32), width)
-            low, high = (index(list(range(start, start + width))) for start in (0, width))
-            value = builder.fadd(
-                builder.shuffle_vector(value, value, low),
-                builder.shuffle_vector(value, value, high),
-            )
+            halves = (shuffle(builder, value, value, range(n, n + width)) for n in (0, width))
+            value = builder.fadd(*halves)
         number = builder.extract_element(value, ir.IntType(32)(0))
         return context.cast(builder, number, vector.dtype, types.float64)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tightbound._sources import ArraySource
-from tightbound._typing import Floats
+from tightbound._typing import Floats, Mask
 from tightbound.variational import Moments
 
 _RELATIVE_FLOOR = 1e-6
@@ -21,17 +21,20 @@ class Columns:
     """Like the sd, but of a typical group: far outliers and far-apart groups do not inflate it."""
     step: Floats
     """The step in which values were recorded, or 0 if no value repeats."""
+    heap: Floats
+    """The sd over which the commonest value must be spread, not to stand out as a spike."""
+    constant: Mask
 
     @classmethod
     def of(cls, moments: Moments, sample: ArraySource) -> "Columns":
         """From the diagonal moments of all rows, and a sample of them."""
         described = [_describe(column, sample.weights) for column in sample.values.T]
-        spread, step = np.array(described).T
+        spread, step, heap = np.array(described).T
         varies = moments.covariance > (4e-16 * moments.mean) ** 2
         variance = np.where(varies, moments.covariance, 1.0)
         sd = np.sqrt(variance)
         spread = np.where(spread > 0, np.minimum(spread, sd), sd)
-        return cls(moments.mean, variance, spread, step)
+        return cls(moments.mean, variance, spread, step, heap, ~varies)
 
     @property
     def least_variance(self) -> Floats:
@@ -42,6 +45,11 @@ class Columns:
     def rounding_variance(self) -> Floats:
         """The variance of a value spread evenly over its step."""
         return self.step**2 / 12
+
+    @property
+    def grouping_blur(self) -> Floats:
+        """The variance over which to spread each value, so that ties cannot make a group."""
+        return np.maximum(np.maximum(self.rounding_variance, self.least_variance), self.heap**2)
 
 
 def distinct_values(column: Floats, weights: Floats) -> tuple[Floats, Floats]:
@@ -59,16 +67,23 @@ def quantiles(values: Floats, masses: Floats, levels: Floats | float) -> Floats:
     return values[cumulative.searchsorted(levels * cumulative[-1] * (1 - 1e-9))]
 
 
-def _describe(column: Floats, weights: Floats) -> tuple[float, float]:
-    """The spread and the step."""
+def _describe(column: Floats, weights: Floats) -> tuple[float, float, float]:
+    """The spread, the step and the heap."""
     values, masses = distinct_values(column, weights)
-    widths = np.diff(quantiles(values, masses, _LEVELS))
+    marks = quantiles(values, masses, _LEVELS)
     # A twentieth of a Gaussian's mass spans a sixth of its sd, in the median.
-    widths = np.sort(widths[widths > 0])
+    widths = np.sort(np.diff(np.unique(marks)))
     spread = 6 * widths[(len(widths) - 1) // 2] if len(widths) else 0.0
     if len(values) == 1 or masses.max() < 2:
-        return spread, 0.0
+        return spread, 0.0, 0.0
+
     # A low quantile of the gaps where most rows lie, since a few values may be off the grid.
     gaps, crowds = np.diff(values), np.minimum(masses[1:], masses[:-1])
     order = np.argsort(gaps)
-    return spread, float(quantiles(gaps[order], crowds[order], 0.25))
+    step = float(quantiles(gaps[order], crowds[order], 0.25))
+
+    # A value that holds a share p of the rows is level with the rest once its sd is p of theirs.
+    shares = masses / masses.sum()
+    sd = np.sqrt(shares @ (values - shares @ values) ** 2)
+    robust_sd = min(sd, (marks[-1] - marks[0]) / 3.3 or sd)
+    return spread, step, min(shares.max() - 1 / masses.sum(), 0.25) * robust_sd

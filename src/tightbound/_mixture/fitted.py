@@ -15,7 +15,7 @@ from tightbound._mixture.density import Density
 from tightbound._mixture.forms import Form
 from tightbound._mixture.model import State
 from tightbound._mixture.passes import Labels, LogDensities, LogLikelihood, Probabilities
-from tightbound._sources import ArraySource
+from tightbound._sources import Source
 from tightbound._typing import Floats, Indices
 from tightbound.variational import _linalg
 
@@ -47,17 +47,17 @@ class FittedMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> float:
         """The mean log density."""
-        log_likelihood, weight = self._log_likelihood(X, sample_weight)
+        log_likelihood, weight = self._totals(X, sample_weight)
         return log_likelihood / weight
 
     def bic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The Bayesian information criterion; lower is better."""
-        log_likelihood, weight = self._log_likelihood(X, sample_weight)
+        log_likelihood, weight = self._totals(X, sample_weight)
         return self._n_free_parameters * log(weight) - 2 * log_likelihood
 
     def aic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Akaike's information criterion; lower is better."""
-        log_likelihood, _ = self._log_likelihood(X, sample_weight)
+        log_likelihood, _ = self._totals(X, sample_weight)
         return 2 * self._n_free_parameters - 2 * log_likelihood
 
     def tail_probability(self, X: ArrayLike) -> Floats:
@@ -75,12 +75,15 @@ class FittedMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         rng = generator(self.random_state if random_state is None else random_state)
         return self._density.sample(n_samples, rng)
 
-    def _rows(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> ArraySource:
-        return rows_to_predict(self, X, sample_weight)
+    def _rows(self, X: ArrayLike) -> Source:
+        return rows_to_predict(self, X)
 
-    def _log_likelihood(self, X: ArrayLike, sample_weight: ArrayLike | None) -> tuple[float, float]:
-        rows = self._rows(X, sample_weight)
-        return rows.reduce(LogLikelihood(self._density.components)), float(rows.weights.sum())
+    def _totals(self, X: ArrayLike, sample_weight: ArrayLike | None) -> tuple[float, float]:
+        rows = rows_to_predict(self, X, sample_weight)
+        return self._log_likelihood(rows), float(rows.weights.sum())
+
+    def _log_likelihood(self, rows: Source) -> float:
+        return rows.reduce(LogLikelihood(self._density.components))
 
     def _publish(self, form: Form, state: State, density: Density, n_parameters: int) -> None:
         """Set the attributes that describe the components, shaped as scikit-learn shapes them."""

@@ -118,6 +118,13 @@ class Probabilities(_UnderMixture):
         return namespace(shares).astype(shares, block.values.dtype, copy=False)
 
 
+class Certainty(Probabilities):
+    """Each row's largest responsibility."""
+
+    def __call__(self, block: Block) -> Array:
+        return namespace(block.values).max(super().__call__(block), axis=1)
+
+
 class LogDensities(_UnderMixture):
     """Each row's ln Σ_k ρ_k, as float64."""
 

@@ -116,23 +116,22 @@ class VariationalBayes(MixtureModel[Posterior]):
         mixing = mixing_prior.updated(counts)
 
         precision, n_columns = gaussians.precision, len(self.blur)
+        whitener = precision.whitener  # raises, before any logarithm, if a leap went too far
         offsets = mixing.expected_log[: len(tally)] + 0.5 * (
             precision.expected_log_det - n_columns * LOG_2PI
         )
         # What the uncertain mean and the blur add to every squared distance.
         extra = n_columns / gaussians.mean_precision + _linalg.diagonals(precision.mean) @ self.blur
         if tail_dof == np.inf:
-            components = Components.gaussian(
-                gaussians.mean, precision.whitener, offsets - extra / 2
-            )
+            components = Components.gaussian(gaussians.mean, whitener, offsets - extra / 2)
         else:
-            components = Components.gaussian(gaussians.mean, precision.whitener, offsets)
+            components = Components.gaussian(gaussians.mean, whitener, offsets)
             components = components.with_student_tails(np.array(tail_dof), extra)
         divergence = gaussians.kl(prior) + mixing.kl(mixing_prior)  # type: ignore[arg-type]
         return Posterior(
             components,
             precision.covariance,
-            precision.whitener,
+            whitener,
             prior,
             gaussians,
             mixing,

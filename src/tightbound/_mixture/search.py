@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from functools import cached_property
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -21,14 +22,14 @@ from tightbound.variational import Step, ascend
 
 Model = MixtureModel[Any]
 
-_FIRST_ROWS = 4096  # each later sample is four times the last
 _TRIAL_STEPS = 60
 _PROBE_STEPS = 7
 _HORIZON = 8  # a trial is given up if this many steps like its last would not catch its rival
 
 # Effort is counted in multiply-adds, not seconds, so that a seed fixes the answer.
 _STEP_OVERHEAD = 10_000_000
-_EFFORT = 600_000_000_000
+_NUMPY_SLOWDOWN = 8
+_LEAST_EFFORT, _EFFORT_PER_CELL, _MOST_EFFORT = 25e9, 3e6, 400e9
 
 
 @dataclass
@@ -42,14 +43,17 @@ class Search:
     most: int = 1 << 30
     n_starts: int = 1
     seeding: str = "kmeans"
+    hints: Sequence[Fit] = ()
+    """Fits to the first sample, to start from."""
     compared: dict[tuple[str, int], Fit] = field(default_factory=dict)
     """The best fit of each form and size, on the largest sample that it reached."""
     effort: int = 0
-    allowance: int = _EFFORT
+    allowance: int = 0
 
     def run(self, models: Sequence[Model]) -> Fit:
         """The best fit on all rows, converged only as far as comparing needs."""
-        first, *later = self._samples()
+        enough = (sample for sample in self.survey.samples[:-1] if sample.n_rows >= 8 * self.fewest)
+        first, *later = [*enough, self.survey.sample]
         fits = self._explore(models, first)
         for number, sample in enumerate(later):
             self._allow(0.5 / len(later))
@@ -59,6 +63,12 @@ class Search:
             return fits[0]
         self._allow(1.0)
         return self._add_rare_groups(self.carry(fits[0], self.survey.rows))
+
+    def pilot(self, model: Model) -> Fit:
+        """A quick search of one model, on the first sample alone."""
+        sample = self.survey.first_sample
+        self._allow(0.2)
+        return self.improve(self._begin(model, sample, []), sample, patience=1)
 
     def settle(
         self,
@@ -71,13 +81,14 @@ class Search:
     ) -> Fit:
         """Climb until the score is known well enough to compare, or cannot reach the rival's."""
         previous = -np.inf
+        slowdown = 1 if self.survey.sample.compiled else _NUMPY_SLOWDOWN
 
         def hopeless(step: Step[Any, MixtureSums]) -> bool:
             nonlocal previous
             gain, previous = step.bound - previous, step.bound
             components = step.state.components
             factoring = 20 * step.state.whiteners.size * (source.n_columns // 8 + 8)
-            self.effort += _STEP_OVERHEAD + source.n_rows * components.cost + factoring
+            self.effort += _STEP_OVERHEAD + slowdown * source.n_rows * components.cost + factoring
             self.report(f"{len(step.state)} {model.form.name} components, {source.n_rows:,} rows")
             return step.number > 2 and model.score(step) + _HORIZON * gain < rival
 
@@ -110,66 +121,73 @@ class Search:
             rounds += 1
         return fit
 
-    def _samples(self) -> list[ArraySource]:
-        sample, seed = self.survey.sample, int(self.rng.integers(2**32))
-        size, samples = max(_FIRST_ROWS, 16 * self.fewest), []
-        while 2 * size < sample.n_rows:
-            samples.append(sample.thin(size, seed))
-            size *= 4
-        return [*samples, sample]
-
     def _explore(self, models: Sequence[Model], sample: ArraySource) -> list[Fit]:
         """The best fit of each model, best first. Each also starts from what the others found."""
-        variances = self.survey.columns.variance
-        metrics = [1 / np.sqrt(variances)]
-        if 1 < sample.n_columns <= min(32, sample.n_rows // 8):
-            metrics.append(starts.neighbour_metric(sample, variances, self.rng))
+        hints = [fit for fit in self.hints if self.fewest <= fit.size <= self.most]
         fits: list[Fit] = []
         for model in models:
             self._allow(0.5 / len(models))
-            begun = self._begin(model, sample, metrics[: 2 if model.form.dense else 1], fits)
-            fits.append(self.improve(begun, sample, patience=1))
-        fits = _ranked(fits)
+            fits.append(self.improve(self._begin(model, sample, hints + fits), sample, patience=1))
+        fits = _ranked(fits, self.fewest)
         self._allow(0.5)
         for index, fit in enumerate(fits[:2]):
-            others = (
-                self._adopt(fit.model, other, sample, fit.score)
-                for other in fits
-                if other is not fit
-            )
-            fit = _ranked([fit, *others], self.fewest)[0]
+            others = [other for other in fits if other is not fit]
+            trials = [self._adopt(fit.model, other, sample, fit.score) for other in others]
+            if index == 0:
+                trials += self._restarts(fit, sample)
+            fit = _ranked([fit, *trials], self.fewest)[0]
             fits[index] = self.improve(fit, sample, patience=3 if index == 0 else 1)
         return _ranked(fits, self.fewest)
 
-    def _begin(
-        self, model: Model, sample: ArraySource, metrics: list[Floats], found: list[Fit]
-    ) -> Fit:
-        """The best of several starts."""
-        most = min(self.most, sample.n_rows)
-
-        def start(size: int, metric: Floats, seeding: str, rival: float = -np.inf) -> Fit:
-            centres = starts.SEEDINGS[seeding](sample, min(size, most), metric, self.rng)
-            tally = starts.nearest(sample, centres, metric, model.form.dense).largest_first()
-            return self.settle(model, sample, model.state_for(tally), rival)
-
+    def _begin(self, model: Model, sample: ArraySource, found: list[Fit]) -> Fit:
+        """The best start: from the best fit so far, or from k-means at sizes that double."""
         fits = [self._adopt(model, other, sample) for other in _ranked(found)[:1]]
-        for metric in metrics:
+        if any(other.model.form == model.form for other in found):
+            return fits[0]
+        for metric in self._metrics if model.form.dense else self._metrics[:1]:
             size, misses, top = self.fewest, 0, -np.inf
-            while misses < 2 and (top == -np.inf or self.effort < self.allowance):
-                fits.append(start(size, metric, self.seeding, top))
+            while misses < 2 and (not fits or self.effort < self.allowance):
+                fits.append(self._start(model, sample, size, metric, self.seeding, top))
                 misses, top = (0, fits[-1].score) if fits[-1].score > top else (misses + 1, top)
-                if size >= most:
+                if size >= min(self.most, sample.n_rows):
                     break
                 size *= 2
-        varied = ["k-means++", "random_from_data", "random"]
-        for number in range(self.n_starts):
-            best = _ranked(fits, self.fewest)[0]
-            size = max(best.size, self.fewest)
-            if size > 1 and self.effort < self.allowance:
-                fits.append(
-                    start(size, metrics[number % len(metrics)], varied[number % 3], best.score)
-                )
         return _ranked(fits, self.fewest)[0]
+
+    def _restarts(self, fit: Fit, sample: ArraySource) -> Iterator[Fit]:
+        """Starts of other kinds, near the fit's size. Few rows have many optima, and cost little."""
+        seedings = cycle(["k-means++", "random_from_data", "random", "kmeans"])
+        for number in range(max(self.n_starts - 1, min(2400 // sample.n_rows, 8))):
+            size = max(fit.size + number % 2, self.fewest)
+            if min(size, self.most) > 1 and (
+                self.effort < self.allowance or number < self.n_starts - 1
+            ):
+                metric = self._metrics[number // 2 % len(self._metrics)]
+                yield self._start(fit.model, sample, size, metric, next(seedings), fit.score)
+
+    def _start(
+        self,
+        model: Model,
+        sample: ArraySource,
+        size: int,
+        metric: Floats,
+        seeding: str,
+        rival: float,
+    ) -> Fit:
+        centres = starts.SEEDINGS[seeding](
+            sample, min(size, self.most, sample.n_rows), metric, self.rng
+        )
+        tally = starts.nearest(sample, centres, metric, model.form.dense).largest_first()
+        return self.settle(model, sample, model.state_for(tally), rival)
+
+    @cached_property
+    def _metrics(self) -> list[Floats]:
+        """Ways to measure distance for a start: standardised, and by the shape of the groups."""
+        sample, variances = self.survey.first_sample, self.survey.columns.variance
+        metrics = [1 / np.sqrt(variances)]
+        if 1 < sample.n_columns <= min(32, sample.n_rows // 8):
+            metrics.append(starts.neighbour_metric(sample, variances, self.rng))
+        return metrics
 
     def _adopt(self, model: Model, other: Fit, sample: ArraySource, rival: float = -np.inf) -> Fit:
         """Start one model from another's groups."""
@@ -251,7 +269,11 @@ class Search:
         return fit
 
     def _allow(self, share: float) -> None:
-        self.allowance = self.effort + int(share * _EFFORT)
+        """Let the next stage spend a share of the effort that a table of this size deserves."""
+        cells = self.survey.n_rows * self.survey.source.n_columns
+        self.allowance = self.effort + int(
+            share * min(_LEAST_EFFORT + cells * _EFFORT_PER_CELL, _MOST_EFFORT)
+        )
 
     def _weight(self, source: Source) -> float:
         whole = source is self.survey.rows or not isinstance(source, ArraySource)

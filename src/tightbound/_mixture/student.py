@@ -9,6 +9,7 @@ from scipy.special import digamma, zeta
 from tightbound._mixture.components import Components
 from tightbound._mixture.posterior import Posterior, VariationalBayes
 from tightbound._mixture.tally import MixtureSums, Tally
+from tightbound._typing import Floats
 from tightbound.variational import Step
 
 _FEWEST_DOF, _FIRST_DOF, _MOST_DOF = 1.0, 10.0, 200.0
@@ -19,6 +20,9 @@ class StudentBayes(VariationalBayes):
     """Each row has a hidden scale u ~ Gamma(τ/2, τ/2) on its component's precision."""
 
     overlap_charge: float = 0.0
+    """The share of the assignments' entropy that the score gives up."""
+    free_size: int = 1 << 30
+    """Each component beyond this many pays for its mean a second time."""
 
     @property
     def entropy_penalty(self) -> float:
@@ -26,6 +30,17 @@ class StudentBayes(VariationalBayes):
 
     def n_parameters(self, state: Posterior) -> int:
         return super().n_parameters(state) + 1
+
+    def score(self, step: Step[Posterior, MixtureSums]) -> float:
+        excess = max(len(step.state) - self.free_size, 0)
+        return super().score(step) - excess * self._surcharge(step)
+
+    def worth(self, tally: Tally, step: Step[Posterior, MixtureSums]) -> Floats:
+        charged = len(step.state) > self.free_size
+        return super().worth(tally, step) - charged * self._surcharge(step)
+
+    def _surcharge(self, step: Step[Posterior, MixtureSums]) -> float:
+        return (1 + len(self.blur) / 2) * log(1 + step.summary.counts.sum())
 
     def state_for(self, tally: Tally, near: Posterior | None = None) -> Posterior:
         return self._posterior(tally, near, _FIRST_DOF if near is None else near.tail_dof)

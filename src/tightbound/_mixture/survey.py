@@ -1,15 +1,18 @@
 """A first look at the rows, taken only as far as a fit turns out to need."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from tightbound._mixture.columns import Columns
-from tightbound._sources import ArraySource, Source
+from tightbound._sources import ArraySource, MappedSource, Source
+from tightbound._typing import Floats
 from tightbound.variational import MomentsPass
 
-SAMPLE_ROWS = 65_536
+_SAMPLE_ROWS = 65_536
+_FIRST_ROWS = 4096
 _SAMPLE_CELLS = 1 << 24
 _ROWS_TO_DESCRIBE_COLUMNS = 8192
 
@@ -21,11 +24,14 @@ class Survey:
     """Those that have weight."""
     total_weight: float
     seed: int
+    sample_size: int
 
     @classmethod
     def of(cls, source: ArraySource, rng: np.random.Generator) -> "Survey":
         weights = source.weights
-        return cls(source, np.count_nonzero(weights), weights.sum(), int(rng.integers(2**32)))
+        n_rows, seed = int(np.count_nonzero(weights)), int(rng.integers(2**32))
+        size = max(8192, min(_SAMPLE_ROWS, _SAMPLE_CELLS // source.n_columns))
+        return cls(source, n_rows, float(weights.sum()), seed, size)
 
     def check_room(self, size: int, of_what: str) -> None:
         n_rows = int(max(self.n_rows, self.total_weight))
@@ -35,17 +41,33 @@ class Survey:
             )
 
     @property
-    def _sample_size(self) -> int:
-        return max(8192, min(SAMPLE_ROWS, _SAMPLE_CELLS // self.source.n_columns))
-
-    @property
     def whole(self) -> bool:
         """Whether the sample holds every row."""
-        return self.n_rows <= self._sample_size
+        return self.n_rows <= self.sample_size
 
     @cached_property
     def sample(self) -> ArraySource:
-        return self.source.sample(self._sample_size, self.seed)
+        return self.source.sample(self.sample_size, self.seed)
+
+    @cached_property
+    def samples(self) -> list[ArraySource]:
+        """Growing samples, each four times the last, up to the whole `sample`."""
+        size, samples = _FIRST_ROWS, []
+        while 2 * size < self.sample.n_rows:
+            samples.append(self.sample.thin(size, self.seed + 1))
+            size *= 4
+        return [*samples, self.sample]
+
+    @property
+    def first_sample(self) -> ArraySource:
+        return self.samples[0]
+
+    def through(self, function: Callable[[Floats], Floats], n_columns: int) -> "Survey":
+        """The survey of the same rows, seen through a function."""
+        mapped = replace(self, source=MappedSource(self.source, function, n_columns))
+        values = np.asfortranarray(function(self.sample.values))
+        vars(mapped)["sample"] = replace(self.sample, values=values)  # the very same rows
+        return mapped
 
     @property
     def rows(self) -> Source:
@@ -55,7 +77,7 @@ class Survey:
     @cached_property
     def columns(self) -> Columns:
         moments = self.rows.reduce(MomentsPass(diagonal=True))
-        return Columns.of(moments, self.sample.thin(_ROWS_TO_DESCRIBE_COLUMNS, self.seed))
+        return Columns.of(moments, self.sample.thin(_ROWS_TO_DESCRIBE_COLUMNS, self.seed + 1))
 
     @property
     def least_count(self) -> float:

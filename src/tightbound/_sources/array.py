@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tightbound._sources.protocol import Block, Pass, SummaryT
+from tightbound._sources.protocol import Block, Pass, SummaryT, cost_of
 from tightbound._sources.sampling import TopRows, merge_repeats, priorities, thinned_weights
 from tightbound._sources.threads import TreeSum, run_tasks, thread_count
 from tightbound._typing import Floats, Indices
@@ -97,7 +97,7 @@ class ArraySource:
 
     def _starts(self, function: object) -> range:
         """Block boundaries. They depend on the work, never on the number of threads."""
-        cost = getattr(function, "cost", 100 * self.n_columns)
+        cost = cost_of(function, self.n_columns)
         most = max(1024, _COMPILED_WORK // cost) if self.compiled else max(256, _NUMPY_WORK // cost)
         count = -(-self.n_rows // min(most, max(256, _MOST_CELLS // self.n_columns)))
         if count < 16:

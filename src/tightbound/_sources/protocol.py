@@ -60,6 +60,11 @@ class Source(Protocol):
         ...
 
 
+def cost_of(function: object, n_columns: int) -> int:
+    """A function's multiply-adds for one row, as it states them or as is typical."""
+    return getattr(function, "cost", 100 * n_columns)
+
+
 def namespace(array: Array) -> Any:
     """The array API functions for this array."""
     # NumPy follows the standard itself, and the wrappers would double the time of a small pass.

@@ -82,14 +82,7 @@ class TreeSum(Generic[SummaryT]):
         return reduce(add, (self._waiting[key] for key in sorted(self._waiting)))
 
 
-class _BlasLimit:
-    """The limit is process-wide, so the first holder sets it and the last one lifts it."""
-
-    def __init__(self) -> None:
-        self.lock, self.holders, self.undo = threading.Lock(), 0, ExitStack()
-
-
-_blas_limit = _BlasLimit()
+_limiting_blas = threading.Lock()
 
 
 @cache
@@ -100,14 +93,9 @@ def _blas() -> Any:
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
     """Keep BLAS's threads, which spin between calls, off the cores that ours need."""
-    with _blas_limit.lock:
-        if not _blas_limit.holders:
-            _blas_limit.undo.enter_context(_blas().limit(limits=1))
-        _blas_limit.holders += 1
-    try:
+    with ExitStack() as undo:
+        # The limit is process-wide. Only its first holder touches it, so it is always restored.
+        if _limiting_blas.acquire(blocking=False):
+            undo.callback(_limiting_blas.release)
+            undo.enter_context(_blas().limit(limits=1))
         yield
-    finally:
-        with _blas_limit.lock:
-            _blas_limit.holders -= 1
-            if not _blas_limit.holders:
-                _blas_limit.undo.close()

@@ -1,0 +1,3 @@
+from tightbound._cli import main
+
+main()

@@ -1,0 +1,194 @@
+"""The estimator of groups."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils.validation import check_is_fitted
+
+from tightbound._estimator import arguments
+from tightbound._estimator.progress import Verbose, reporter
+from tightbound._estimator.rows import remember_columns, rows_to_fit, rows_to_predict
+from tightbound._mixture import selection
+from tightbound._mixture.estimator import Sizes, sizes_asked, warn_unless_converged
+from tightbound._mixture.fit import Fit
+from tightbound._mixture.forms import FORMS, forms_to_compare
+from tightbound._mixture.grouping import Setting, choose_space, real_groups
+from tightbound._mixture.likelihood import MaximumLikelihood
+from tightbound._mixture.mapped import MappedMixture
+from tightbound._mixture.model import MixtureModel
+from tightbound._mixture.passes import Certainty, Labels, Probabilities
+from tightbound._mixture.search import Search
+from tightbound._mixture.survey import Survey
+from tightbound._sources import Source, single_threaded_blas
+from tightbound._typing import Floats, Indices
+from tightbound.variational import ascend
+
+_OVERLAP_CHARGES = {"groups": 0.5, "bound": 0.0, "bic": 0.0}
+_MAX_ITER = 2000
+
+
+class MixtureClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+    """Finds how many groups a table has, their shapes, and how sure each row's group is.
+
+    Groups are Student-t distributions, so outliers and halos need no groups of their own. Skewed
+    columns are straightened, and tied values are spread out, where these would pass for groups.
+
+    Parameters
+    ----------
+    n_clusters : "auto", int or range, default="auto"
+    criterion : "groups", "bound" or "bic", default="groups"
+        "groups" is the variational bound less half the entropy of the assignments, which
+        prefers distinct groups. "bound" is the best density. "bic" fits Gaussians by maximum
+        likelihood to the columns as they are, as mclust and latent profile analysis do.
+    covariance_type : str, default="auto"
+        One of the forms of `GaussianMixture`, or "auto" to compare them all.
+    random_state : int, Generator, RandomState or None, default=0
+    verbose : int or callable, default=0
+        1 shows progress on standard error. A function is called with each message.
+    n_jobs : int, default=None
+        The number of threads. None is every core allowed. It never changes the result.
+
+    Attributes
+    ----------
+    labels_ : array of shape (n_samples,)
+        Each row's group; 0 is the largest.
+    n_clusters_ : int
+    cluster_centers_ : array of shape (n_clusters_, n_features)
+        In the data's units.
+    covariance_type_ : str
+    mixture_ : estimator
+        The fitted density. Its first `n_clusters_` components are the groups. Any others hold a
+        few outliers or one tied value; their rows are labelled with the most probable group.
+    selection_ : list of dict
+        A row for each structure compared.
+    """
+
+    def __init__(
+        self,
+        n_clusters: Sizes = "auto",
+        *,
+        criterion: str = "groups",
+        covariance_type: str = "auto",
+        random_state: Any = 0,
+        verbose: Verbose = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.criterion = criterion
+        self.covariance_type = covariance_type
+        self.random_state = random_state
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Find the groups among the rows of X. A weight counts repeats of its row."""
+        sizes = sizes_asked("n_clusters", self.n_clusters)
+        arguments.check_choice("criterion", self.criterion, _OVERLAP_CHARGES)
+        arguments.check_choice("covariance_type", self.covariance_type, [*FORMS, "auto"])
+        rng = arguments.generator(self.random_state)
+        rows = rows_to_fit(self, X, sample_weight)
+        survey = Survey.of(rows, rng)
+        survey.check_room(max(sizes, default=1), "groups")
+        with single_threaded_blas():
+            setting, fits = self._search(Setting.of(survey), sizes, rng)
+            fit = fits[0]
+            is_group = np.ones(fit.size, dtype=bool) if sizes else real_groups(fit, setting.survey)
+            groups = np.flatnonzero(is_group)
+            labels = setting.space.view(rows).map(Labels(fit.state.components[groups]))
+            members = np.bincount(labels, rows.weights, len(groups))
+            ranking = np.argsort(-members, kind="stable")
+            self.n_clusters_ = len(groups) if sizes else int(np.count_nonzero(members))
+            order = np.r_[groups[ranking], np.flatnonzero(~is_group)]
+            self.mixture_ = MappedMixture(self.random_state, self.n_jobs)
+            self.mixture_.describe(X, survey, setting, fits, order)
+        self._groups = fit.state.components[order[: self.n_clusters_]]
+        self.labels_ = np.argsort(ranking)[labels].clip(max=self.n_clusters_ - 1)
+        self.cluster_centers_ = self.mixture_.means_[: self.n_clusters_]
+        self.covariance_type_ = self.mixture_.covariance_type_
+        self.selection_ = self.mixture_.selection_
+        remember_columns(self, X)
+        warn_unless_converged(fit, _MAX_ITER, None)
+        return self
+
+    def predict(self, X: ArrayLike) -> Indices:
+        """Each row's most probable group."""
+        return self._rows(X).map(Labels(self._groups))
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """Each row's probability of each group."""
+        return self._rows(X).map(Probabilities(self._groups))
+
+    def certainty(self, X: ArrayLike) -> Floats:
+        """Each row's probability of its most probable group."""
+        return self._rows(X).map(Certainty(self._groups))
+
+    def score_samples(self, X: ArrayLike) -> Floats:
+        """Each row's log density, in the data's units."""
+        check_is_fitted(self)
+        return self.mixture_.score_samples(X)
+
+    def score(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """The mean log density."""
+        check_is_fitted(self)
+        return self.mixture_.score(X, sample_weight=sample_weight)
+
+    def tail_probability(self, X: ArrayLike) -> Floats:
+        """For each row, the chance that a new row is at least as unusual."""
+        check_is_fitted(self)
+        return self.mixture_.tail_probability(X)
+
+    def _rows(self, X: ArrayLike) -> Source:
+        rows = rows_to_predict(self, X)
+        return self.mixture_.space.view(rows)
+
+    def _search(
+        self, setting: Setting, sizes: list[int], rng: np.random.Generator
+    ) -> tuple[Setting, list[Fit]]:
+        report, charge = reporter(self.verbose), _OVERLAP_CHARGES[self.criterion]
+        models: list[MixtureModel[Any]]
+        if self.criterion == "bic":
+            forms = forms_to_compare(self.covariance_type, setting.survey)
+            models = [MaximumLikelihood.guarded(form, setting.survey.columns) for form in forms]
+            hints = []
+        else:
+            pilot = choose_space(setting, charge, lambda survey: Search(survey, rng, report))
+            setting, hints = pilot.setting, [pilot.fit]
+            forms = forms_to_compare(self.covariance_type, setting.survey)
+            # A form too simple for the groups tiles each with several components, and can win.
+            free_size = pilot.fit.size if len(forms) > 1 and charge and not sizes else 1 << 30
+            models = [
+                replace(
+                    setting.model(form, charge),
+                    free_size=1 << 30 if form is FORMS["full"] else free_size + 1,
+                )
+                for form in forms
+            ]
+        survey = setting.survey
+
+        def climb(model: MixtureModel[Any], state: Any) -> Fit:
+            def show(step: Any) -> None:
+                report(f"step {step.number} on all rows")
+
+            tol = 100 * survey.tolerance if survey.total_weight < 5000 else survey.tolerance
+            return Fit(
+                model,
+                ascend(
+                    model,
+                    survey.rows,
+                    state,
+                    max_iter=_MAX_ITER,
+                    tol=tol,
+                    accelerate=True,
+                    watch=show,
+                ),
+            )
+
+        search = Search(survey, rng, report, hints=hints)
+        if sizes:
+            return setting, selection.find_each(search, models, climb, sizes)
+        return setting, selection.find(search, models, climb)

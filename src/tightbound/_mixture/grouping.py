@@ -1,0 +1,130 @@
+"""What makes a mixture's components groups: the space they live in, and which of them count."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from tightbound._mixture.columns import distinct_values
+from tightbound._mixture.fit import Fit
+from tightbound._mixture.forms import FORMS, Form
+from tightbound._mixture.passes import Labels
+from tightbound._mixture.posterior import Prior
+from tightbound._mixture.search import Search
+from tightbound._mixture.spaces import MOST_COLUMNS, Distinct, Map, Reduction, Space
+from tightbound._mixture.student import StudentBayes
+from tightbound._mixture.survey import Survey
+from tightbound._mixture.warps import Warp, learn_warp
+from tightbound._typing import Floats, Indices, Mask
+
+# Nats a row by which warped columns must beat the data's own. A warp can also bend real,
+# overlapping groups into fewer, and then it wins by little.
+_WARP_MARGIN = 0.1
+_FEWEST_MEMBERS = 5
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A space, the rows as they are in it, and the variance over which to spread each value."""
+
+    space: Space
+    survey: Survey
+    blur: Floats
+
+    @classmethod
+    def of(cls, survey: Survey) -> "Setting":
+        """Without redundant columns, and reduced if there are too many."""
+        setting = cls(Space(survey.source.n_columns), survey, survey.columns.grouping_blur)
+        if distinct := Distinct.of(survey):
+            setting = setting.then(distinct)
+        if setting.space.n_columns > MOST_COLUMNS:
+            setting = setting.then(Reduction.of(setting.survey))
+        return setting
+
+    def then(self, map: Map) -> "Setting":
+        example = self.survey.sample.values
+        space = self.space.then(map, example)
+        survey = self.survey.through(map.forward, space.n_columns)
+        if isinstance(map, Warp):
+            return Setting(space, survey, map.carry(self.blur, self.survey.first_sample))
+        return Setting(space, survey, survey.columns.grouping_blur)
+
+    def model(self, form: Form, overlap_charge: float) -> StudentBayes:
+        return StudentBayes(form, Prior(), self.survey.columns, self.blur, 0.0, overlap_charge)
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """A quick fit with full covariances on the first sample. Its score is in the data's units."""
+
+    setting: Setting
+    fit: Fit
+    score: float
+
+    @property
+    def labels(self) -> Indices:
+        return self.setting.survey.first_sample.map(Labels(self.fit.state.components))
+
+
+def choose_space(
+    plain: Setting, overlap_charge: float, search_on: Callable[[Survey], Search]
+) -> Pilot:
+    """Keep the columns as they are, unless a warp leaves one group or is clearly better."""
+    sample = plain.survey.first_sample
+    weight = sample.weights.sum()
+
+    def pilot(warp: Warp | None) -> Pilot:
+        setting = plain if warp is None else plain.then(warp)
+        fit = search_on(setting.survey).pilot(setting.model(FORMS["full"], overlap_charge))
+        if warp is None:
+            return Pilot(setting, fit, fit.score)
+        price = len(warp.columns) * np.log1p(weight)  # two parameters each
+        return Pilot(
+            setting, fit, fit.score + warp.log_jacobian(sample.values) @ sample.weights - price
+        )
+
+    best = unwarped = pilot(None)
+    if whole := learn_warp(sample, plain.blur, np.zeros(sample.n_rows, dtype=np.intp)):
+        best = max(unwarped, pilot(whole), key=lambda each: each.score)
+    if best.fit.size == 1:
+        return best
+    # A warp learned from all rows together squeezes the gaps between groups; learn it within them.
+    if within := learn_warp(sample, plain.blur, best.labels):
+        best = max(best, pilot(within), key=lambda each: each.score)
+    return best if best.score > unwarped.score + _WARP_MARGIN * weight else unwarped
+
+
+def real_groups(fit: Fit, survey: Survey) -> Mask:
+    """The components that are groups: not a few outliers, and not one tied value of one column."""
+    counts = fit.step.summary.counts
+    real = counts >= min(2 * _FEWEST_MEMBERS * survey.least_count, 0.1 * counts.max()) - 0.5
+    if survey.source.n_columns > 1 and survey.columns.step.any() and real.sum() > 1:
+        real &= ~_tied_values(fit, survey)
+    real[counts.argmax()] = True
+    return real
+
+
+def _tied_values(fit: Fit, survey: Survey) -> Mask:
+    """Components that are the rows with one value of a column, and like another group otherwise."""
+    sample, components = survey.sample, fit.state.components
+    labels = sample.map(Labels(components))
+    means, counts = components.means, fit.step.summary.counts
+    covariances = fit.state.covariances
+    sds = np.sqrt(
+        np.broadcast_to(
+            covariances if covariances.ndim == 2 else covariances.diagonal(0, 1, 2), means.shape
+        )
+    )
+    tied = np.zeros(fit.size, dtype=bool)
+    for k in np.unique(labels):
+        members = labels == k
+        for j in np.flatnonzero(survey.columns.step):
+            column = sample.values[:, j]
+            values, masses = distinct_values(column[members], sample.weights[members])
+            if masses.max() < 0.9 * masses.sum():
+                continue
+            if masses.max() < 0.9 * sample.weights[column == values[masses.argmax()]].sum():
+                continue
+            apart = np.delete(np.abs(means - means[k]) / np.hypot(sds, sds[k]), j, axis=1).max(1)
+            tied[k] |= (apart[counts > counts[k]] < 1).any()
+    return tied

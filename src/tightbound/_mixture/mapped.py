@@ -1,0 +1,83 @@
+"""The density behind a clustering, which was fitted in a space of its own."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tightbound._estimator.arguments import generator
+from tightbound._estimator.rows import remember_columns, rows_to_predict
+from tightbound._mixture import selection
+from tightbound._mixture.density import Density
+from tightbound._mixture.fit import Fit
+from tightbound._mixture.fitted import FittedMixture
+from tightbound._mixture.grouping import Setting
+from tightbound._mixture.model import State
+from tightbound._mixture.survey import Survey
+from tightbound._sources import Block, Source
+from tightbound._typing import Floats, Indices
+
+
+class MappedMixture(FittedMixture):
+    """The `mixture_` of a `MixtureClustering`. It cannot be fitted by itself.
+
+    Its methods and `means_` are in the data's units. `covariances_` and `precisions_` are the
+    components' scale matrices on the columns of `transform(X)`, which is X itself unless columns
+    were left out, straightened or reduced. `tail_dof_` is the components' degrees of freedom.
+    """
+
+    def __init__(self, random_state: Any = None, n_jobs: int | None = None) -> None:
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: ArrayLike, y: object = None) -> None:
+        raise TypeError("This mixture is fitted by MixtureClustering.fit.")
+
+    def describe(
+        self, X: Any, survey: Survey, setting: Setting, fits: list[Fit], order: Indices
+    ) -> None:
+        """Take on the first of the fits, with its components in this order."""
+        fit, self.space = fits[0], setting.space
+        model, state = fit.model, fit.state
+        items = slice(None) if model.form.tied else order
+        ordered = State(state.components[order], state.covariances[items], state.whiteners[items])
+        density = Density(
+            model.density(state)[order], model.weights(state)[order], survey.total_weight
+        )
+        self._publish(model.form, ordered, density, model.n_parameters(state))
+        self.means_ = self.space.backward(self.means_)
+        self.n_components_ = fit.size
+        self.tail_dof_ = float(getattr(state, "tail_dof", np.inf))
+        shift = self._log_jacobian(survey.rows)
+        self.lower_bound_ = fit.ascent.bound + shift
+        self.selection_ = selection.table(fits, setting.survey, shift)
+        remember_columns(self, X)
+
+    def transform(self, X: ArrayLike) -> Floats:
+        """The rows as the mixture sees them."""
+        return self._rows(X).map(lambda block: np.array(block.values))
+
+    def score_samples(self, X: ArrayLike) -> Floats:
+        mapped = super().score_samples(X)
+        if not self.space.maps:
+            return mapped
+        return mapped + rows_to_predict(self, X).map(
+            lambda block: self.space.log_jacobian(block.values)
+        )
+
+    def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Floats, Indices]:
+        rng = generator(self.random_state if random_state is None else random_state)
+        mapped, labels = super().sample(n_samples, rng)
+        return self.space.backward(mapped, rng), labels
+
+    def _rows(self, X: ArrayLike) -> Source:
+        return self.space.view(super()._rows(X))
+
+    def _log_likelihood(self, rows: Source) -> float:
+        return super()._log_likelihood(self.space.view(rows)) + self._log_jacobian(rows)
+
+    def _log_jacobian(self, rows: Source) -> float:
+        def total(block: Block) -> float:
+            return float(np.sum(self.space.log_jacobian(block.values) * block.weights))
+
+        return rows.reduce(total) if self.space.maps else 0.0
