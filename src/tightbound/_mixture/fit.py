@@ -21,6 +21,11 @@ class Fit:
         return score if math.isfinite(score) else -math.inf
 
     @property
+    def score_with_overlap(self) -> float:
+        """The score, were overlap between components free."""
+        return self.score + self.model.entropy_penalty * self.step.summary.entropy
+
+    @property
     def step(self) -> Step[Any, MixtureSums]:
         return self.ascent.last
 

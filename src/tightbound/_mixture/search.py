@@ -16,6 +16,7 @@ from tightbound._mixture.moves import Memberships, Move, apply, best_first, comp
 from tightbound._mixture.splits import halve
 from tightbound._mixture.survey import Survey
 from tightbound._mixture.tally import MixtureSums, Tally
+from tightbound._mixture.valleys import has_valley
 from tightbound._sources import ArraySource, Source
 from tightbound._typing import Floats
 from tightbound.variational import Step, ascend
@@ -28,7 +29,7 @@ _HORIZON = 8  # a trial is given up if this many steps like its last would not c
 
 # Effort is counted in multiply-adds, not seconds, so that a seed fixes the answer.
 _STEP_OVERHEAD = 10_000_000
-_NUMPY_SLOWDOWN = 8
+_NUMPY_SLOWDOWN = 16
 _LEAST_EFFORT, _EFFORT_PER_CELL, _MOST_EFFORT = 25e9, 3e6, 400e9
 
 
@@ -59,10 +60,13 @@ class Search:
             self._allow(0.5 / len(later))
             fits = [self.carry(fit, sample) for fit in fits[: 2 if number == 0 else 1]]
             fits = _ranked(self.improve(fit, sample, patience=1) for fit in fits)
+        fit = fits[0]
+        if fit.model.entropy_penalty:
+            fit = self._split_at_valleys(fit, self.survey.sample)
         if self.survey.whole:
-            return fits[0]
+            return fit
         self._allow(1.0)
-        return self._add_rare_groups(self.carry(fits[0], self.survey.rows))
+        return self._add_rare_groups(self.carry(fit, self.survey.rows))
 
     def pilot(self, model: Model) -> Fit:
         """A quick search of one model, on the first sample alone."""
@@ -113,12 +117,11 @@ class Search:
 
     def improve(self, fit: Fit, sample: ArraySource, patience: int) -> Fit:
         """Make moves until `patience` rounds of them in a row have failed."""
-        failures = rounds = 0
+        failures = 0
         while failures < patience and self.effort < self.allowance:
-            tallies = self._proposals(Memberships(fit, sample), failures, rounds)
+            tallies = self._proposals(Memberships(fit, sample), failures)
             better = self._first_better(fit, sample, tallies)
             fit, failures = (fit, failures + 1) if better is None else (better, 0)
-            rounds += 1
         return fit
 
     def _explore(self, models: Sequence[Model], sample: ArraySource) -> list[Fit]:
@@ -205,7 +208,7 @@ class Search:
                 break
         return None
 
-    def _proposals(self, memberships: Memberships, failures: int, rounds: int) -> Iterator[Tally]:
+    def _proposals(self, memberships: Memberships, failures: int) -> Iterator[Tally]:
         """Tallies to try, the most promising first. Each is worked out only when it is needed."""
         fit = memberships.fit
         room, spare = self.most - fit.size, fit.size - self.fewest
@@ -214,7 +217,7 @@ class Search:
         sure_prunings = [move for move in compatible(prunings) if move.gain > 0][: max(spare, 0)]
         yield from _together(fit.tally, sure_prunings)
 
-        splits = self._splits(memberships, failures)
+        splits = self._splits(self._probe(memberships, failures, _PROBE_STEPS))
         sure_splits = [move for move in splits if move.gain > 0][:room]
         yield from _together(fit.tally, sure_splits)
 
@@ -242,23 +245,50 @@ class Search:
             for pair in islice(swaps, 3 if room <= 0 else 1):
                 yield apply(fit.tally, pair)
 
-    def _splits(self, memberships: Memberships, attempt: int) -> list[Move]:
-        """Halve every component, let the halves move for a few steps, and price each pair."""
+    def _probe(self, memberships: Memberships, attempt: int, n_steps: int) -> Memberships:
+        """Halve every component, and let the halves move for a few steps."""
         fit, sample = memberships.fit, memberships.sample
         halves = halve(memberships, self.survey.columns.variance, attempt, self.rng)
         state = fit.model.state_for(halves, fit.state)
-        probe = self.settle(fit.model, sample, state, max_iter=_PROBE_STEPS, record=False)
-        gains = -Memberships(probe, sample).merge_gains(np.roll(np.arange(2 * fit.size), fit.size))
-        pairs = (probe.tally[k :: fit.size] for k in range(fit.size))
-        moves = [Move(gains[k], (k,), pair) for k, pair in enumerate(pairs)]
+        return Memberships(
+            self.settle(fit.model, sample, state, max_iter=n_steps, record=False), sample
+        )
+
+    def _splits(self, probe: Memberships) -> list[Move]:
+        """Each pair of halves, priced as the reverse of a merge."""
+        size = probe.fit.size // 2
+        gains = -probe.merge_gains(np.roll(np.arange(2 * size), size))
+        moves = [Move(gains[k], (k,), probe.fit.tally[k::size]) for k in range(size)]
         return best_first(
             [move for move in moves if move.added.counts.min() > self.survey.least_count]
         )
 
+    def _split_at_valleys(self, fit: Fit, sample: ArraySource) -> Fit:
+        """The charge for overlap would also merge close groups that the rows show to be two.
+
+        Such a split needs only to raise the bound. Fewer groups are then out of the question.
+        """
+        blur = self.survey.columns.grouping_blur
+        while fit.size < self.most:
+            probe = self._probe(Memberships(fit, sample), 0, 2 * _PROBE_STEPS)
+            splits = [
+                move
+                for move in self._splits(probe)
+                if has_valley(probe, (move.removed[0], move.removed[0] + fit.size), blur)
+            ]
+            for tally in _together(fit.tally, splits[: self.most - fit.size]):
+                trial = self.settle(fit.model, sample, fit.model.state_for(tally, fit.state))
+                if trial.size > fit.size and trial.score_with_overlap > fit.score_with_overlap:
+                    fit, self.fewest = trial, trial.size
+                    break
+            else:
+                break
+        return fit
+
     def _add_rare_groups(self, fit: Fit) -> Fit:
         """A group too rare for the sample shows among the worst-explained of all rows."""
         rows = self.survey.rows
-        while self.effort < self.allowance or fit.size == 1:
+        while self.effort < self.allowance and fit.size < self.most:
             knots = [move for move in births(fit, rows, self.rng) if move.gain > 0]
             better = self._first_better(
                 fit, rows, _together(fit.tally, knots[: self.most - fit.size])

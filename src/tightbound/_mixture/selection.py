@@ -45,7 +45,7 @@ def find(
     if not survey.whole:  # only the finalists are worth passes over a large table
         rivals = [fit for fit in rivals if fit.weight > 0.99 * survey.sample.weights.sum()]
     rivals = [_on_all_rows(fit, survey) for fit in rivals]
-    best, *rivals = sorted([best, *rivals], key=lambda fit: -fit.score)
+    best, *rivals = sorted([best, *rivals], key=lambda fit: (fit.size < search.fewest, -fit.score))
     size = max(size, search.fewest)
     return [climb(best.model, best.state_for_weight(survey.total_weight, size)), *rivals]
 

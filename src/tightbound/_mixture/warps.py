@@ -13,7 +13,7 @@ _LEAST_GAIN = 0.02
 
 # Candidates, in units of the column's sd: bends inside the data, and bends beyond either end.
 _WIDTHS = np.array([0.3, 0.6, 1.2, 2.4])
-_MARGINS = np.array([3e-4, 0.003, 0.01, 0.03, 0.1, 0.3, 0.6, 1, 2, 4])
+_MARGINS = np.array([3e-5, 3e-4, 0.003, 0.01, 0.03, 0.1, 0.3, 0.6, 1, 2, 4])
 
 
 @dataclass(frozen=True)
@@ -64,28 +64,38 @@ def learn_warp(sample: ArraySource, blur: Floats, labels: Indices) -> Warp | Non
 
 
 def _best(x: Floats, weights: Floats, members: Floats, blur: float) -> tuple[float, float] | None:
+    """The bend and width for one column: the best on a grid, and then on finer ones."""
     values, masses = distinct_values(x, weights)
     if len(values) < 5:
         return None
     marks = quantiles(values, masses, np.array([0.1, 0.25, 0.5, 0.75, 0.9]))
     sd = (marks[-1] - marks[0]) / 2.56 or (values[-1] - values[0]) / 4
-    bends = np.r_[marks.repeat(len(_WIDTHS)), values[0] - sd * _MARGINS, values[-1] + sd * _MARGINS]
-    widths = sd * np.r_[np.tile(_WIDTHS, len(marks)), _MARGINS / 4, _MARGINS / 4]
-    # A bend sharper than the step of the data would turn one tied value into a spike.
-    widths = np.maximum(widths, 2 * np.sqrt(3 * blur))
-
-    offsets = x - bends[:, None]
-    warped = np.vstack([x, np.arcsinh(offsets / widths[:, None])])
-    squared_slopes = np.vstack([np.ones_like(x), 1 / (offsets**2 + widths[:, None] ** 2)])
     total, counts = weights.sum(), members.sum(0)
-    warped -= (warped @ weights / total)[:, None]
-    scatter = np.maximum(warped**2 @ members - (warped @ members) ** 2 / counts, 0)
-    pooled = scatter.sum(1, keepdims=True) / total
-    variances = (scatter + 3 * pooled) / (counts + 3) + blur * (squared_slopes @ weights / total)[
-        :, None
-    ]
-    likelihoods = 0.5 * (np.log(squared_slopes) @ weights - np.log(variances) @ counts)
-    best = int(np.round((likelihoods[1:] - likelihoods[0]) / total, 9).argmax())
-    if likelihoods[1 + best] - likelihoods[0] < max(np.log1p(total), _LEAST_GAIN * total):
+    # A bend sharper than the step of the data would turn one tied value into a spike.
+    sharpest = 2 * np.sqrt(3 * blur)
+
+    def likelihoods(warped: Floats, squared_slopes: Floats) -> Floats:
+        warped = warped - (warped @ weights / total)[:, None]
+        scatter = np.maximum(warped**2 @ members - (warped @ members) ** 2 / counts, 0)
+        pooled = scatter.sum(1, keepdims=True) / total
+        blurs = blur * squared_slopes @ weights[:, None] / total
+        variances = (scatter + 3 * pooled) / (counts + 3) + blurs
+        return 0.5 * (np.log(squared_slopes) @ weights - np.log(variances) @ counts)
+
+    def best_of(bends: Floats, widths: Floats) -> tuple[float, float, float]:
+        offsets, widths = x - bends[:, None], np.maximum(widths, sharpest)[:, None]
+        found = likelihoods(np.arcsinh(offsets / widths), 1 / (offsets**2 + widths**2))
+        best = np.round((found - found.max()) / total, 9).argmax()
+        return found[best], bends[best], widths[best, 0]
+
+    likelihood, bend, width = best_of(
+        np.r_[marks.repeat(len(_WIDTHS)), values[0] - sd * _MARGINS, values[-1] + sd * _MARGINS],
+        sd * np.r_[np.tile(_WIDTHS, len(marks)), _MARGINS / 16, _MARGINS / 16],
+    )
+    gain = likelihood - likelihoods(x[None], np.ones((1, len(x))))[0]
+    if gain < max(np.log1p(total), _LEAST_GAIN * total):
         return None
-    return bends[best], widths[best]
+    edge = np.clip(bend, values[0], values[-1])
+    for factors in (2.0 ** np.linspace(-span, span, 7) for span in (1.2, 0.3)):
+        _, bend, width = best_of(edge + (bend - edge) * factors, width * factors)
+    return bend, width
