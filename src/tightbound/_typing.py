@@ -4,9 +4,10 @@ from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[Any]
-Indices: TypeAlias = NDArray[Any]
-Mask: TypeAlias = NDArray[Any]
+# NumPy types many results as Any. The union admits those, and still checks every use as an array.
+Floats: TypeAlias = NDArray[Any] | Any
+Indices: TypeAlias = NDArray[Any] | Any
+Mask: TypeAlias = NDArray[Any] | Any
 
 # An array of any library that follows the array API standard.
 Array: TypeAlias = Any

@@ -41,9 +41,9 @@ class _Emitter:
     ) -> Any:
         """1 + x p(x), where p interpolates `slope`. It is exactly 1 at 0."""
         fitted: Any = Chebyshev.interpolate(slope, degree, domain=domain)
-        highest, *others = (*fitted.convert(kind=Polynomial).coef[::-1], 1.0)
+        highest, *others = fitted.convert(kind=Polynomial).coef[::-1]
         result = self.number(float(highest))
-        for coefficient in others:
+        for coefficient in [*others, 1.0]:
             result = self.multiply_add(result, x, self.number(float(coefficient)))
         return result
 

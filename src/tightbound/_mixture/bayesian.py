@@ -13,11 +13,11 @@ from tightbound._mixture.fit import Fit
 from tightbound._mixture.forms import Form
 from tightbound._mixture.given import checked_stack
 from tightbound._mixture.likelihood import Estimate
-from tightbound._mixture.model import MixtureModel
+from tightbound._mixture.model import AnyModel
 from tightbound._mixture.passes import MixturePass
 from tightbound._mixture.posterior import Posterior, Prior, VariationalBayes, Weights
 from tightbound._mixture.survey import Survey
-from tightbound.variational import Dirichlet, StickBreaking
+from tightbound.variational import Dirichlet, StickBreaking, _linalg
 
 _WEIGHT_PRIORS: dict[str, type[Weights]] = {
     "dirichlet_distribution": Dirichlet,
@@ -151,14 +151,12 @@ class BayesianGaussianMixture(MixtureEstimator):
     def _fewest(self, n_components: int) -> int:
         return 1
 
-    def _state_at(self, model: MixtureModel[Any], point: Estimate, survey: Survey) -> Any:
+    def _state_at(self, model: AnyModel, point: Estimate, survey: Survey) -> Any:
         return model.state_for(survey.rows.reduce(MixturePass(point.components)).tally)
 
-    def _resumed(self, model: MixtureModel[Any], survey: Survey) -> Any:
+    def _resumed(self, model: AnyModel, survey: Survey) -> Any:
         last = getattr(self, "_posterior", None)
-        if last is None:  # made from parameters
-            return super()._resumed(model, survey)
-        return model.state_for(survey.rows.reduce(MixturePass(last.components)).tally, last)
+        return super()._resumed(model, survey) if last is None else last
 
     def _store(self, fits: list[Fit], survey: Survey) -> Posterior:
         state: Posterior = super()._store(fits, survey)
@@ -171,6 +169,7 @@ class BayesianGaussianMixture(MixtureEstimator):
         self.mean_prior_ = prior.mean[0].copy()
         self.degrees_of_freedom_prior_ = float(prior.precision.dof[0])
         self.degrees_of_freedom_ = float(dof[0]) if form.tied else dof.copy()
-        scale = form.to_public(prior.precision.inverse_scale.copy())
+        stack = prior.precision.inverse_scale.copy()
+        scale = form.to_public(_linalg.as_dense(stack) if form.dense else stack)
         self.covariance_prior_ = scale if form.tied else scale[0]
         return state

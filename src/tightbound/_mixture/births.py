@@ -15,7 +15,7 @@ _ROWS, _SEEDS, _KNOTS = 384, 32, 8
 
 
 def births(fit: Fit, source: Source, rng: np.random.Generator) -> list[Move]:
-    """Grow a small Gaussian from each of many seeds, against the fit as it stands; keep the best.
+    """Grow a small Gaussian from each of many seeds, against the fit; keep those that gain.
 
     Each has the shape of a typical component, and a size of its own.
     """
@@ -48,12 +48,14 @@ def births(fit: Fit, source: Source, rng: np.random.Generator) -> list[Move]:
         if not fit.model.form.tied:
             sizes = (np.vecdot(shares, distances)[:, None] / n_columns + 1) / (counts + 1)
 
-    moves, claimed = [], np.zeros(len(points))
+    # Knots close together are one group, which the first of them will grow to cover.
+    moves: list[Move] = []
+    taken = np.zeros(len(seeds), dtype=bool)
     for seed in np.argsort(-gains):
-        if len(moves) < _KNOTS and shares[seed] @ claimed < 0.2 * counts[seed, 0]:
-            claimed = np.maximum(claimed, shares[seed] / worst.weights)
+        if len(moves) < _KNOTS and not taken[seed]:
+            taken |= np.linalg.norm(centres - centres[seed], axis=1) < 3 + 1.5 * np.sqrt(n_columns)
             mean = shares[seed] @ worst.values / counts[seed]
             newborn = Tally.of(counts[seed], mean[None], sizes[seed] * typical[None])
             price = (1 + 0.5 * n_columns) * np.log1p(total) + 0.5 * np.log1p(counts[seed, 0])
             moves.append(Move(gains[seed] - price, (), newborn))
-    return moves
+    return [move for move in moves if move.gain > 0]

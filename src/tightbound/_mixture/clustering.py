@@ -18,10 +18,11 @@ from tightbound._mixture.forms import FORMS, forms_to_compare
 from tightbound._mixture.grouping import Setting, choose_space, real_groups
 from tightbound._mixture.likelihood import MaximumLikelihood
 from tightbound._mixture.mapped import MappedMixture
-from tightbound._mixture.model import MixtureModel
+from tightbound._mixture.model import AnyModel
 from tightbound._mixture.passes import Certainty, Labels, Probabilities
 from tightbound._mixture.search import Search
 from tightbound._mixture.survey import Survey
+from tightbound._mixture.trials import UNLIMITED, Trials
 from tightbound._sources import Source, single_threaded_blas
 from tightbound._typing import Floats, Indices
 from tightbound.variational import ascend
@@ -150,27 +151,29 @@ class MixtureClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self, setting: Setting, sizes: list[int], rng: np.random.Generator
     ) -> tuple[Setting, list[Fit]]:
         report, charge = reporter(self.verbose), _OVERLAP_CHARGES[self.criterion]
-        models: list[MixtureModel[Any]]
+        models: list[AnyModel]
         if self.criterion == "bic":
             forms = forms_to_compare(self.covariance_type, setting.survey)
-            models = [MaximumLikelihood.guarded(form, setting.survey.columns) for form in forms]
+            models = [MaximumLikelihood.guarded(form, setting.survey) for form in forms]
             hints = []
         else:
-            pilot = choose_space(setting, charge, lambda survey: Search(survey, rng, report))
+            pilot = choose_space(
+                setting, charge, lambda survey: Search(Trials(survey, rng, report))
+            )
             setting, hints = pilot.setting, [pilot.fit]
             forms = forms_to_compare(self.covariance_type, setting.survey)
             # A form too simple for the groups tiles each with several components, and can win.
-            free_size = pilot.fit.size if len(forms) > 1 and charge and not sizes else 1 << 30
+            free_size = pilot.fit.size if len(forms) > 1 and charge and not sizes else UNLIMITED
             models = [
                 replace(
                     setting.model(form, charge),
-                    free_size=1 << 30 if form is FORMS["full"] else free_size + 1,
+                    free_size=UNLIMITED if form is FORMS["full"] else free_size + 1,
                 )
                 for form in forms
             ]
         survey = setting.survey
 
-        def climb(model: MixtureModel[Any], state: Any) -> Fit:
+        def climb(model: AnyModel, state: Any) -> Fit:
             def show(step: Any) -> None:
                 report(f"step {step.number} on all rows")
 
@@ -188,7 +191,7 @@ class MixtureClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
                 ),
             )
 
-        search = Search(survey, rng, report, hints=hints)
+        search = Search(Trials(survey, rng, report), hints=hints)
         if sizes:
             return setting, selection.find_each(search, models, climb, sizes)
         return setting, selection.find(search, models, climb)

@@ -1,12 +1,12 @@
 """A fitted density: drawing rows from it, and saying how unusual a row is under it."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import logsumexp
 
+from tightbound._lazy import lazy
 from tightbound._mixture.components import Components, Tails
 from tightbound._mixture.passes import LogDensities
 from tightbound._sources import Source, as_source
@@ -48,7 +48,7 @@ class Density:
         beyond = np.minimum(heights - log_densities[0], 0)  # further out than any draw
         return np.exp(np.interp(heights, log_densities, log_tails) + beyond)
 
-    @cached_property
+    @lazy
     def _bulk(self) -> "Density":
         """Without the components that hold a few rows, and far fewer than a typical one."""
         order = np.argsort(self.weights)
@@ -58,7 +58,7 @@ class Density:
         kept = np.sort(order[~dropped])
         return Density(self.components[kept], self.weights[kept] / self.weights[kept].sum())
 
-    @cached_property
+    @lazy
     def _calibration(self) -> tuple[Floats, Floats]:
         """Sorted log densities and the log of the mass below each, by importance sampling.
 

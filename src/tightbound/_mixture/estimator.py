@@ -20,10 +20,11 @@ from tightbound._mixture.fitted import FittedMixture
 from tightbound._mixture.forms import FORMS, Form, forms_to_compare
 from tightbound._mixture.given import Given, form_of
 from tightbound._mixture.likelihood import Estimate
-from tightbound._mixture.model import MixtureModel
+from tightbound._mixture.model import AnyModel
 from tightbound._mixture.search import Search
 from tightbound._mixture.survey import Survey
 from tightbound._mixture.tally import MixtureSums
+from tightbound._mixture.trials import Trials
 from tightbound._sources import single_threaded_blas
 from tightbound._typing import Indices
 from tightbound.variational import Step, Stop, ascend
@@ -48,7 +49,7 @@ class MixtureEstimator(FittedMixture, ABC):
     verbose_interval: int
 
     @abstractmethod
-    def _model(self, form: Form, survey: Survey) -> MixtureModel[Any]: ...
+    def _model(self, form: Form, survey: Survey) -> AnyModel: ...
 
     @abstractmethod
     def _bound_unit(self, survey: Survey) -> float:
@@ -59,7 +60,7 @@ class MixtureEstimator(FittedMixture, ABC):
         """How many components must be in use, when the user asks for this many."""
 
     @abstractmethod
-    def _state_at(self, model: MixtureModel[Any], point: Estimate, survey: Survey) -> Any:
+    def _state_at(self, model: AnyModel, point: Estimate, survey: Survey) -> Any:
         """The model's state that starts from these parameters."""
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
@@ -77,7 +78,7 @@ class MixtureEstimator(FittedMixture, ABC):
             except np.linalg.LinAlgError as error:
                 raise ValueError(
                     "A component collapsed onto too few distinct rows to have a covariance. "
-                    "Use the default strategy and reg_covar, a larger reg_covar, or fewer components."
+                    "Use strategy='auto', a larger reg_covar, or fewer components."
                 ) from error
         remember_columns(self, X)
         warn_unless_converged(fits[0], self.max_iter, self.tol)
@@ -143,7 +144,7 @@ class MixtureEstimator(FittedMixture, ABC):
             if step.number == 1 or step.number % self.verbose_interval == 0:
                 report(f"step {step.number} on all rows, bound {step.bound:.8g}")
 
-        def climb(model: MixtureModel[Any], state: Any) -> Fit:
+        def climb(model: AnyModel, state: Any) -> Fit:
             rows = survey.source if self._plain else survey.rows
             ascent = ascend(
                 model,
@@ -175,16 +176,16 @@ class MixtureEstimator(FittedMixture, ABC):
                 fits.append(max(tries, key=lambda fit: fit.ascent.bound))
             return fits if len(fits) == 1 else sorted(fits, key=lambda fit: -fit.score)
 
-        search = Search(survey, rng, report, n_starts=self.n_init, seeding=self.init_params)
+        search = Search(Trials(survey, rng, report), self.n_init, self.init_params)
         if len(sizes) > 1:
             return selection.find_each(search, models, climb, sizes)
         if sizes:
-            search.fewest, search.most = self._fewest(sizes[0]), sizes[0]
+            search.trials.fewest, search.trials.most = self._fewest(sizes[0]), sizes[0]
         return selection.find(search, models, climb, *sizes)
 
     def _start(
         self,
-        model: MixtureModel[Any],
+        model: AnyModel,
         given: Given,
         survey: Survey,
         seeding: starts.Seeding,
@@ -207,7 +208,7 @@ class MixtureEstimator(FittedMixture, ABC):
             covariances = state.covariances if covariances is None else covariances
         return self._state_at(model, Estimate.of(weights, means, covariances), survey)
 
-    def _warm_start(self, survey: Survey) -> tuple[MixtureModel[Any], Any]:
+    def _warm_start(self, survey: Survey) -> tuple[AnyModel, Any]:
         size, n_columns = self.means_.shape
         sizes = sizes_asked("n_components", self.n_components) or [size]
         same_form = self.covariance_type in ("auto", self.covariance_type_)
@@ -220,7 +221,7 @@ class MixtureEstimator(FittedMixture, ABC):
         model = self._model(form, survey)
         return model, self._resumed(model, survey)
 
-    def _resumed(self, model: MixtureModel[Any], survey: Survey) -> Any:
+    def _resumed(self, model: AnyModel, survey: Survey) -> Any:
         covariances = model.form.to_stack(self.covariances_, self.means_.shape[1])
         return self._state_at(model, Estimate.of(self.weights_, self.means_, covariances), survey)
 

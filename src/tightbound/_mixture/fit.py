@@ -2,20 +2,20 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
-from tightbound._mixture.model import MixtureModel
+from tightbound._lazy import lazy
+from tightbound._mixture.model import AnyModel
 from tightbound._mixture.tally import MixtureSums, Tally
 from tightbound.variational import Ascent, Step
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    model: MixtureModel[Any]
+    model: AnyModel
     ascent: Ascent[Any, MixtureSums]
 
-    @cached_property
+    @lazy
     def score(self) -> float:
         score = self.model.score(self.step)
         return score if math.isfinite(score) else -math.inf

@@ -8,7 +8,7 @@ from tightbound._estimator.progress import Verbose
 from tightbound._mixture.estimator import MixtureEstimator, Sizes
 from tightbound._mixture.forms import Form
 from tightbound._mixture.likelihood import Estimate, MaximumLikelihood
-from tightbound._mixture.model import MixtureModel
+from tightbound._mixture.model import AnyModel
 from tightbound._mixture.survey import Survey
 
 
@@ -89,7 +89,7 @@ class GaussianMixture(MixtureEstimator):
     def _model(self, form: Form, survey: Survey) -> MaximumLikelihood:
         if self._plain:
             return MaximumLikelihood(form, self._ridge)
-        return MaximumLikelihood.guarded(form, survey.columns, self._ridge)
+        return MaximumLikelihood.guarded(form, survey, self._ridge)
 
     def _bound_unit(self, survey: Survey) -> float:
         return survey.total_weight
@@ -97,5 +97,5 @@ class GaussianMixture(MixtureEstimator):
     def _fewest(self, n_components: int) -> int:
         return n_components
 
-    def _state_at(self, model: MixtureModel[Any], point: Estimate, survey: Survey) -> Estimate:
+    def _state_at(self, model: AnyModel, point: Estimate, survey: Survey) -> Estimate:
         return point

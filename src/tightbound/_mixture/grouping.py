@@ -16,6 +16,7 @@ from tightbound._mixture.student import StudentBayes
 from tightbound._mixture.survey import Survey
 from tightbound._mixture.warps import Warp, learn_warp
 from tightbound._typing import Floats, Indices, Mask
+from tightbound.variational import _linalg
 
 # Nats a row by which warped columns must beat the data's own. A warp can also bend real,
 # overlapping groups into fewer, and then it wins by little.
@@ -97,7 +98,7 @@ def choose_space(
 def real_groups(fit: Fit, survey: Survey) -> Mask:
     """The components that are groups: not a few outliers, and not one tied value of one column."""
     counts = fit.step.summary.counts
-    real = counts >= min(2 * _FEWEST_MEMBERS * survey.least_count, 0.1 * counts.max()) - 0.5
+    real = counts >= min((_FEWEST_MEMBERS - 0.5) * survey.row_weight, 0.1 * counts.max())
     if survey.source.n_columns > 1 and survey.columns.step.any() and real.sum() > 1:
         real &= ~_tied_values(fit, survey)
     real[counts.argmax()] = True
@@ -105,26 +106,23 @@ def real_groups(fit: Fit, survey: Survey) -> Mask:
 
 
 def _tied_values(fit: Fit, survey: Survey) -> Mask:
-    """Components that are the rows with one value of a column, and like another group otherwise."""
-    sample, components = survey.sample, fit.state.components
-    labels = sample.map(Labels(components))
-    means, counts = components.means, fit.step.summary.counts
-    covariances = fit.state.covariances
-    sds = np.sqrt(
-        np.broadcast_to(
-            covariances if covariances.ndim == 2 else covariances.diagonal(0, 1, 2), means.shape
-        )
-    )
+    """Components whose rows share one value of a column, and are ordinary in all the others."""
+    sample, counts = survey.sample, fit.step.summary.counts
+    labels = sample.map(Labels(fit.state.components))
+    means, sds = fit.state.components.means, np.sqrt(_linalg.diagonals(fit.state.covariances))
+    sds = np.broadcast_to(sds, means.shape)
     tied = np.zeros(fit.size, dtype=bool)
     for k in np.unique(labels):
-        members = labels == k
+        members = np.flatnonzero(labels == k)
+        # In sds, from each larger group and from the whole table.
+        apart = np.vstack(
+            [
+                (np.abs(means - means[k]) / np.hypot(sds, sds[k]))[counts > counts[k]],
+                2 * np.abs(survey.columns.mean - means[k]) / np.sqrt(survey.columns.variance),
+            ]
+        )
         for j in np.flatnonzero(survey.columns.step):
-            column = sample.values[:, j]
-            values, masses = distinct_values(column[members], sample.weights[members])
-            if masses.max() < 0.9 * masses.sum():
-                continue
-            if masses.max() < 0.9 * sample.weights[column == values[masses.argmax()]].sum():
-                continue
-            apart = np.delete(np.abs(means - means[k]) / np.hypot(sds, sds[k]), j, axis=1).max(1)
-            tied[k] |= (apart[counts > counts[k]] < 1).any()
+            if (np.delete(apart, j, axis=1) < 1).all(1).any():
+                masses = distinct_values(sample.values[members, j], sample.weights[members])[1]
+                tied[k] |= masses.max() > 0.9 * masses.sum()
     return tied

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import xlogy
 
-from tightbound._mixture.columns import Columns
 from tightbound._mixture.components import Components
 from tightbound._mixture.forms import Form
 from tightbound._mixture.model import MixtureModel, State
+from tightbound._mixture.survey import Survey
 from tightbound._mixture.tally import MixtureSums, Tally
 from tightbound._typing import Floats
 from tightbound.variational import Step, _linalg
@@ -32,13 +32,16 @@ class MaximumLikelihood(MixtureModel[Estimate]):
 
     ridge: float = 0.0
     floor: Floats | None = None
+    row_weight: float = 1.0
 
     @classmethod
-    def guarded(cls, form: Form, columns: Columns, ridge: float = 0.0) -> "MaximumLikelihood":
+    def guarded(cls, form: Form, survey: Survey, ridge: float = 0.0) -> "MaximumLikelihood":
         """With a floor that stops a component from collapsing onto one recorded value."""
+        columns = survey.columns
         # A rare flag is thinner than its step even over all rows, and that is no collapse.
         rounding = np.minimum(columns.rounding_variance, columns.variance / 4)
-        return cls(form, ridge, np.maximum(rounding, ridge / 2 or columns.least_variance))
+        floor = np.maximum(rounding, ridge / 2 or columns.least_variance)
+        return cls(form, ridge, floor, survey.row_weight)
 
     def state_for(self, tally: Tally, near: Estimate | None = None) -> Estimate:
         counts, scatter = tally.counts, tally.moments.scatter
@@ -91,7 +94,7 @@ class MaximumLikelihood(MixtureModel[Estimate]):
         on them has no limit, and would win any comparison.
         """
         typical = np.tensordot(state.weights, state.covariances, 1)
-        doubt = per_item(1 / (1 + counts) ** 2, covariances) * typical
+        doubt = per_item(1 / (1 + counts / self.row_weight) ** 2, covariances) * typical
         return _linalg.half_log_det(_linalg.whiten(covariances + doubt))
 
 

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -78,3 +78,6 @@ class MixtureModel(Model[StateT, MixtureSums], Generic[StateT]):
             return self.state_for(tally, latest.state)
         except np.linalg.LinAlgError:
             return None
+
+
+AnyModel: TypeAlias = MixtureModel[Any]

@@ -1,11 +1,12 @@
 """Changes of structure, each a new tally with a guess at what it gains. The search tests them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.special import entr
 
+from tightbound._lazy import lazy
 from tightbound._mixture.fit import Fit
 from tightbound._mixture.passes import Probabilities
 from tightbound._mixture.tally import Tally
@@ -30,6 +31,13 @@ def apply(tally: Tally, moves: list[Move]) -> Tally:
     return (moved * float(tally.counts.sum() / moved.counts.sum())).largest_first()
 
 
+def together(tally: Tally, moves: list[Move]) -> Iterator[Tally]:
+    """All the moves at once; should that fail, the first quarter of them, and so on."""
+    while moves:
+        yield apply(tally, moves)
+        moves = moves[: (len(moves) + 2) // 4]
+
+
 def compatible(moves: list[Move]) -> list[Move]:
     """In order, those that touch no component that an earlier one has."""
     touched: set[int] = set()
@@ -52,12 +60,12 @@ class Memberships:
     fit: Fit
     sample: ArraySource
 
-    @cached_property
+    @lazy
     def shares(self) -> Floats:
         """Rows by components."""
         return self.sample.map(Probabilities(self.fit.state.components))
 
-    @cached_property
+    @lazy
     def entries(self) -> tuple[Indices, Indices, Floats]:
         """The component, row and share of every share that matters, by component."""
         components, rows = np.divmod(np.flatnonzero((self.shares > 1e-5).T), self.sample.n_rows)
@@ -80,7 +88,7 @@ class Memberships:
         apart, merged = worth[: len(tally)], worth[len(tally) :]
         return merged - apart - apart[partners] - (1 - model.entropy_penalty) * entropy
 
-    @cached_property
+    @lazy
     def merges(self) -> list[Move]:
         """Of each component with the one that it overlaps most, and with the nearest."""
         if self.fit.size == 1:
@@ -104,7 +112,7 @@ class Memberships:
                 moves[pair] = Move(gain, pair, merged[k : k + 1])
         return best_first(list(moves.values()))
 
-    @cached_property
+    @lazy
     def deletions(self) -> list[Move]:
         """The other components take over the rows, and the price of one component is saved."""
         if self.fit.size == 1:

@@ -1,12 +1,12 @@
 """Variational Bayes for a mixture of Gaussians, with a prior that can be learned."""
 
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, field
 from math import lgamma, log
 
 import numpy as np
 from scipy.special import xlogy
 
+from tightbound._lazy import lazy
 from tightbound._mixture.columns import Columns
 from tightbound._mixture.components import LOG_2PI, Components, Tails
 from tightbound._mixture.model import MixtureModel, State
@@ -41,6 +41,12 @@ class Prior:
     mean_precision: float | None = None
     dof: float | None = None
     inverse_scale: Floats | None = None
+    _on_weights: dict[int, Weights] = field(default_factory=dict, init=False, repr=False)
+
+    def on_weights(self, size: int) -> Weights:
+        if size not in self._on_weights:
+            self._on_weights[size] = self.weights.prior(self.concentration, size)
+        return self._on_weights[size]
 
 
 @dataclass(frozen=True)
@@ -112,7 +118,7 @@ class VariationalBayes(MixtureModel[Posterior]):
 
         counts = np.zeros(max(self.prior.n_slots, len(tally)))
         counts[: len(tally)] = tally.counts
-        mixing_prior = _weights_prior(self.prior.weights, self.prior.concentration, len(counts))
+        mixing_prior = self.prior.on_weights(len(counts))
         mixing = mixing_prior.updated(counts)
 
         precision, n_columns = gaussians.precision, len(self.blur)
@@ -121,7 +127,7 @@ class VariationalBayes(MixtureModel[Posterior]):
             precision.expected_log_det - n_columns * LOG_2PI
         )
         # What the uncertain mean and the blur add to every squared distance.
-        extra = n_columns / gaussians.mean_precision + _linalg.diagonals(precision.mean) @ self.blur
+        extra = n_columns / gaussians.mean_precision + precision.mean_diagonal @ self.blur
         if tail_dof == np.inf:
             components = Components.gaussian(gaussians.mean, whitener, offsets - extra / 2)
         else:
@@ -143,19 +149,19 @@ class VariationalBayes(MixtureModel[Posterior]):
         scatter = moments.scatter + per_item(moments.weight, moments.scatter) * self._added
         return Moments(moments.weight, moments.mean, scatter)
 
-    @cached_property
+    @lazy
     def _added(self) -> Floats:
         return _linalg.as_stack_item(self.blur + self.ridge, self.form.dense)
 
-    @cached_property
+    @lazy
     def _mean(self) -> Floats:
         return (self.columns.mean if self.prior.mean is None else self.prior.mean)[None]
 
-    @cached_property
+    @lazy
     def _dof(self) -> Floats:
         return np.array([len(self.blur) + 2.0 if self.prior.dof is None else self.prior.dof])
 
-    @cached_property
+    @lazy
     def _least_scale(self) -> Floats:
         return self.form.project(self.columns.least_variance)
 
@@ -168,14 +174,15 @@ class VariationalBayes(MixtureModel[Posterior]):
         if mean_precision is None:
             best = posterior.mean.size / posterior.expected_distances(self._mean).sum()
             mean_precision = min(best, _LARGEST_MEAN_PRECISION)
-        precisions = _linalg.diagonals(posterior.precision.mean)
+        precisions = posterior.precision.mean_diagonal
         return self._prior_with(mean_precision, len(precisions) / precisions.sum(0))
 
     def _prior_with(self, mean_precision: float, variances: Floats) -> GaussWishart:
         inverse_scale = self.prior.inverse_scale
         if inverse_scale is None:
-            scale = self._dof * np.maximum(self.form.project(variances), self._least_scale)
-            inverse_scale = _linalg.as_stack_item(scale, self.form.dense)[None]
+            inverse_scale = (
+                self._dof * np.maximum(self.form.project(variances), self._least_scale)[None]
+            )
         precision = self.form.precision(self._dof, inverse_scale)
         return GaussWishart(self._mean, np.array([mean_precision]), precision)
 
@@ -187,8 +194,3 @@ class VariationalBayes(MixtureModel[Posterior]):
         distances = (moments.mean - self._mean) ** 2 / variances
         prior = self._prior_with(1 / (1 + distances.mean()), variances)
         return prior.updated(moments, tally.counts, tied=self.form.tied)
-
-
-@lru_cache(maxsize=256)
-def _weights_prior(kind: type[Weights], concentration: float, size: int) -> Weights:
-    return kind.prior(concentration, size)

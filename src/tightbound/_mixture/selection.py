@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import chain
 from math import log
 from typing import Any, TypedDict
 
 from tightbound._mixture.fit import Fit
-from tightbound._mixture.model import MixtureModel
+from tightbound._mixture.model import AnyModel
 from tightbound._mixture.passes import LogLikelihood
 from tightbound._mixture.search import Search
 from tightbound._mixture.survey import Survey
 from tightbound.variational import ascend
 
-Climb = Callable[[MixtureModel[Any], Any], Fit]
+Finish = Callable[[AnyModel, Any], Fit]
 
 
 class Structure(TypedDict):
@@ -31,33 +32,35 @@ class Structure(TypedDict):
     chosen: bool
 
 
-def find(
-    search: Search, models: Sequence[MixtureModel[Any]], climb: Climb, size: int = 0
-) -> list[Fit]:
+def find(search: Search, models: Sequence[AnyModel], finish: Finish, size: int = 0) -> list[Fit]:
     """Search, and judge what was compared on all rows. The winner comes first, fully converged.
 
     Its arrays are padded with empty components up to `size`.
     """
-    survey, best = search.survey, search.run(models)
+    trials, survey, fewest = search.trials, search.trials.survey, search.trials.fewest
+    best = search.run(models)
     rivals = [
-        fit for key, fit in search.compared.items() if key != (best.model.form.name, best.size)
+        fit
+        for key, fit in trials.compared.items()
+        if key != (best.model.form.name, best.size) and fit.size >= fewest
     ]
     if not survey.whole:  # only the finalists are worth passes over a large table
         rivals = [fit for fit in rivals if fit.weight > 0.99 * survey.sample.weights.sum()]
-    rivals = [_on_all_rows(fit, survey) for fit in rivals]
-    best, *rivals = sorted([best, *rivals], key=lambda fit: (fit.size < search.fewest, -fit.score))
-    size = max(size, search.fewest)
-    return [climb(best.model, best.state_for_weight(survey.total_weight, size)), *rivals]
+    best, *rivals = trials.ranked([best, *(_on_all_rows(fit, survey) for fit in rivals)])
+    start = best.state_for_weight(survey.total_weight, max(size, fewest))
+    return [finish(best.model, start), *rivals]
 
 
 def find_each(
-    search: Search, models: Sequence[MixtureModel[Any]], climb: Climb, sizes: Sequence[int]
+    search: Search, models: Sequence[AnyModel], finish: Finish, sizes: Sequence[int]
 ) -> list[Fit]:
-    """The same for each of several sizes, every one of which is converged."""
+    """The same for each of several sizes, the best of each being converged."""
     fits = []
     for size in sizes:
-        fits += find(replace(search, fewest=size, most=size, compared={}), models, climb)
-    return sorted(fits, key=lambda fit: -fit.score)
+        trials = replace(search.trials, fewest=size, most=size)
+        fits.append(find(replace(search, trials=trials), models, finish))
+    fits.sort(key=lambda each: -each[0].score)
+    return list(chain.from_iterable(fits))
 
 
 def _on_all_rows(fit: Fit, survey: Survey) -> Fit:

@@ -75,7 +75,7 @@ class Distinct:
         varying = np.flatnonzero(~columns.constant)
         if not len(varying):
             return None
-        # Copies have the same projections, up to sign, so only neighbours in that order need a test.
+        # Copies have one projection, up to sign, so only neighbours in that order need a test.
         probe = np.random.default_rng(0).standard_normal(len(values)) / np.sqrt(len(values))
         keys = probe @ (values - columns.mean) / sd
         order = varying[np.argsort(np.abs(keys[varying]))]

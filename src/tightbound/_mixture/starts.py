@@ -33,7 +33,7 @@ def nearest(sample: ArraySource, centres: Floats, metric: Floats, dense: bool) -
 def spread_out(sample: ArraySource, size: int, metric: Floats, rng: Generator) -> Floats:
     """Greedy k-means++: distinct rows, each the best of a few drawn far from those before."""
     points = _whitened(sample.values - sample.values[len(sample.values) // 2], metric).T
-    lengths = np.vecdot(points, points, axis=0)
+    lengths = (points * points).sum(0)
 
     def distances(rows: Indices) -> Floats:
         squares = lengths[rows, None] + lengths - 2 * points[:, rows].T @ points

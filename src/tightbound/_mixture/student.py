@@ -1,4 +1,4 @@
-"""Variational Bayes for Student-t components that share one learned number of degrees of freedom."""
+"""Variational Bayes for Student-t components with one learned weight of tail."""
 
 from dataclasses import dataclass
 from math import log, sqrt
@@ -68,7 +68,7 @@ class StudentBayes(VariationalBayes):
         )
         information = 0.25 * (zeta(2, dof / 2) - zeta(2, joint / 2))
         information -= n_columns * (joint + 4) / (2 * dof * joint * (joint + 2))
-        inverse = 1 / dof - slope / (information * dof**2)
+        inverse = float(1 / dof - slope / (information * dof**2))
         inverse = min(max(inverse, 0.5 / dof, 1 / _MOST_DOF), 2 / dof, 1 / _FEWEST_DOF)
         tally = latest.summary.tally.beyond(earlier.summary.tally, momentum)
         try:

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from tightbound._lazy import lazy
 from tightbound._mixture.columns import Columns
 from tightbound._sources import ArraySource, MappedSource, Source
 from tightbound._typing import Floats
@@ -13,6 +13,7 @@ from tightbound.variational import MomentsPass
 
 _SAMPLE_ROWS = 65_536
 _FIRST_ROWS = 4096
+_BINS = 512
 _SAMPLE_CELLS = 1 << 24
 _ROWS_TO_DESCRIBE_COLUMNS = 8192
 
@@ -45,13 +46,15 @@ class Survey:
         """Whether the sample holds every row."""
         return self.n_rows <= self.sample_size
 
-    @cached_property
+    @lazy
     def sample(self) -> ArraySource:
         return self.source.sample(self.sample_size, self.seed)
 
-    @cached_property
+    @lazy
     def samples(self) -> list[ArraySource]:
-        """Growing samples, each four times the last, up to the whole `sample`."""
+        """Growing samples, each four times the last, the last as good as `sample`."""
+        if self.source.n_columns == 1 and self.sample.n_rows > _FIRST_ROWS:
+            return [_binned(self.sample)]
         size, samples = _FIRST_ROWS, []
         while 2 * size < self.sample.n_rows:
             samples.append(self.sample.thin(size, self.seed + 1))
@@ -61,6 +64,11 @@ class Survey:
     @property
     def first_sample(self) -> ArraySource:
         return self.samples[0]
+
+    def weight_of(self, source: Source) -> float:
+        """The total weight of all rows, or of one of the samples."""
+        samples = (float(sample.weights.sum()) for sample in self.samples if sample is source)
+        return next(samples, self.total_weight)
 
     def through(self, function: Callable[[Floats], Floats], n_columns: int) -> "Survey":
         """The survey of the same rows, seen through a function."""
@@ -74,15 +82,20 @@ class Survey:
         """All rows. Where they fit, these are the sorted sample, so their order cannot matter."""
         return self.sample if self.whole else self.source
 
-    @cached_property
+    @lazy
     def columns(self) -> Columns:
         moments = self.rows.reduce(MomentsPass(diagonal=True))
         return Columns.of(moments, self.sample.thin(_ROWS_TO_DESCRIBE_COLUMNS, self.seed + 1))
 
     @property
+    def row_weight(self) -> float:
+        """What one row weighs: 1, unless the weights are mostly smaller."""
+        return min(1.0, self.total_weight / self.n_rows)
+
+    @property
     def least_count(self) -> float:
         """A component with less than half a row is empty."""
-        return 0.5 * min(1.0, self.total_weight / self.n_rows)
+        return 0.5 * self.row_weight
 
     @property
     def tolerance(self) -> float:
@@ -91,4 +104,24 @@ class Survey:
         On a small table it leaves the total bound within about 1e-3 of its limit. On a large one
         it is far below the sampling noise of the bound.
         """
-        return self.total_weight * min(max(2e-11 * self.total_weight, 1e-8), 2e-6)
+        size = self.total_weight * max(1.0, self.source.n_columns / 16)
+        return min(
+            max(1e-8 * size * max(1.0, size / 1000) ** 2.5, 1e-6),
+            max(1.0, 1e-6 * size),
+            1e-4 * size,
+        )
+
+
+def _binned(sample: ArraySource) -> ArraySource:
+    """One sorted column as the means of bins that are narrow both in width and in weight.
+
+    That keeps all the evidence of the rows, at the cost of a thousand.
+    """
+    values, weights = sample.values[:, 0], sample.weights
+    cumulative, levels = weights.cumsum(), np.arange(_BINS) / _BINS
+    by_weight = cumulative.searchsorted(levels * cumulative[-1] * (1 - 1e-9))
+    by_width = values.searchsorted(values[0] + levels * (values[-1] - values[0]))
+    firsts = np.union1d(by_weight, by_width)
+    masses = np.add.reduceat(weights, firsts)
+    means = values[0] + np.add.reduceat(weights * (values - values[0]), firsts) / masses
+    return replace(sample, values=means[:, None], weights=masses)

@@ -1,13 +1,17 @@
 """What the rows say of each component: all that an update, or a move, needs."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 
 import numpy as np
 
-from tightbound._typing import Floats, Indices
+from tightbound._lazy import lazy
+from tightbound._typing import Floats, Indices, Mask
 from tightbound.variational import Moments, _linalg
 from tightbound.variational._summaries import per_item
+
+# Variances are rounded up, so that none turns negative when a mean moves by millions of sds.
+_NUDGE = 1 + 1e-13
 
 
 @dataclass(frozen=True)
@@ -54,15 +58,13 @@ class Tally:
         scatter = self.moments.scatter
         if dense == (scatter.ndim == 3):
             return self
-        shaped = (
-            scatter[:, None] * np.eye(scatter.shape[1]) if dense else _linalg.diagonals(scatter)
-        )
+        shaped = _linalg.as_dense(scatter) if dense else _linalg.diagonals(scatter)
         return Tally(self.counts, Moments(self.moments.weight, self.moments.mean, shaped))
 
     def beyond(self, earlier: "Tally", momentum: float) -> "Tally":
         """Further along the path from an earlier tally. Sizes move in logarithms, to stay > 0."""
         now, then = self.moments, earlier.moments
-        change = (self.counts + 1e-10) / (earlier.counts + 1e-10)
+        change = self.counts / (earlier.counts + 1e-10)
         growth = np.minimum(change, 2.0) ** momentum
         growth *= self.counts.sum() / (self.counts @ growth)
         mean = now.mean + momentum * (now.mean - then.mean)
@@ -99,10 +101,17 @@ class MixtureSums:
             self.second + other.second,
         )
 
-    @cached_property
+    @lazy
     def tally(self) -> Tally:
         second = self.second
         if second.ndim == 3:
-            index = np.arange(second.shape[1])
-            second = np.where(index[:, None] >= index, second, second.mT)
+            lower, nudge = _triangle(second.shape[1])
+            second = np.where(lower, second, second.mT) * nudge
+        else:
+            second = second * _NUDGE
         return Tally(self.counts, Moments.from_sums(self.weights, self.centres, self.first, second))
+
+
+@lru_cache(maxsize=4)
+def _triangle(size: int) -> tuple[Mask, Floats]:
+    return np.tri(size, dtype=bool), np.where(np.eye(size), _NUDGE, 1.0)

@@ -24,7 +24,7 @@ class GaussWishart:
 
     def joined(self, data: Moments) -> Moments:
         """The prior counts as `mean_precision` rows at its mean, so it adds to the data."""
-        return data + Moments(self.mean_precision, self.mean, np.zeros_like(data.scatter[:1]))
+        return data + Moments(self.mean_precision, self.mean, 0.0)
 
     def updated(
         self, data: Moments, counts: Floats | None = None, *, tied: bool = False

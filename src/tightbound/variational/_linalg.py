@@ -15,6 +15,15 @@ def as_stack_item(diagonal: Floats, dense: bool) -> Floats:
     return np.diag(diagonal) if dense else diagonal
 
 
+def as_dense(stack: Floats) -> Floats:
+    if stack.ndim == 3:
+        return stack
+    size, n_columns = stack.shape
+    dense = np.zeros((size, n_columns * n_columns))
+    dense[:, :: n_columns + 1] = stack
+    return dense.reshape(size, n_columns, n_columns)
+
+
 def whiten(covariances: Floats) -> Floats:
     """Lower-triangular U with UᵀU = Σ⁻¹. Raises LinAlgError unless Σ is positive definite."""
     if covariances.ndim == 2 or covariances.shape[-1] == 1:
@@ -38,8 +47,9 @@ def half_log_det(whiteners: Floats) -> Floats:
 
 def precision_diagonals(whiteners: Floats) -> Floats:
     """The diagonal of UᵀU."""
-    squares = whiteners * whiteners
-    return squares if whiteners.ndim == 2 else squares.sum(1)
+    if whiteners.ndim == 2:
+        return whiteners * whiteners
+    return np.einsum("kij,kij->kj", whiteners, whiteners)
 
 
 def precisions(whiteners: Floats) -> Floats:
@@ -57,5 +67,4 @@ def squared_lengths(whiteners: Floats, vectors: Floats) -> Floats:
 
 def traces(left: Floats, right: Floats) -> Floats:
     """tr(A B), for symmetric items."""
-    products = left * right
-    return products.reshape(len(products), -1).sum(1)
+    return np.vecdot(left.reshape(len(left), -1), right.reshape(len(right), -1))

@@ -2,15 +2,17 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 from scipy.special import digamma, gammaln
 
+from tightbound._lazy import lazy
 from tightbound._typing import Floats
 from tightbound.variational import _linalg
 from tightbound.variational._summaries import per_item
+
+_LOG_PI = float(np.log(np.pi))
 
 
 @dataclass(frozen=True)
@@ -64,14 +66,18 @@ class Precision(ABC):
         """E[Λ]⁻¹."""
         return self.inverse_scale / per_item(self.dof, self.inverse_scale)
 
-    @cached_property
+    @lazy
     def whitener(self) -> Floats:
         """U with UᵀU = E[Λ]."""
         return _linalg.whiten(self.covariance)
 
-    @cached_property
+    @lazy
     def mean(self) -> Floats:
         return _linalg.precisions(self.whitener)
+
+    @lazy
+    def mean_diagonal(self) -> Floats:
+        return _linalg.precision_diagonals(self.whitener)
 
     @property
     def predictive_dof(self) -> Floats:
@@ -91,34 +97,41 @@ class Precision(ABC):
 
 
 class Wishart(Precision):
-    """p(Λ) ∝ |Λ|^((dof − D − 1) / 2) exp(−½ tr(inverse_scale Λ))."""
+    """p(Λ) ∝ |Λ|^((dof − D − 1) / 2) exp(−½ tr(inverse_scale Λ)).
+
+    A prior whose `inverse_scale` is diagonal may store just that diagonal.
+    """
 
     dense = True
+
+    def updated(self, counts: Floats, scatter: Floats) -> Self:
+        return type(self)(self.dof + counts, _linalg.as_dense(self.inverse_scale) + scatter)
 
     @property
     def predictive_dof(self) -> Floats:
         return self.dof + 1 - self.n_columns
 
-    @cached_property
+    @lazy
     def _half_dofs(self) -> Floats:
         return 0.5 * (self.dof[:, None] - np.arange(self.n_columns))
 
-    @cached_property
+    @lazy
     def _log_det_of_twice_scale(self) -> Floats:
         return 2 * _linalg.half_log_det(self.whitener) - self.n_columns * np.log(0.5 * self.dof)
 
-    @cached_property
+    @lazy
     def expected_log_det(self) -> Floats:
         return digamma(self._half_dofs).sum(1) + self._log_det_of_twice_scale
 
-    @cached_property
+    @lazy
     def log_normaliser(self) -> Floats:
-        constant = self.n_columns * (self.n_columns - 1) / 4 * np.log(np.pi)
+        constant = self.n_columns * (self.n_columns - 1) / 4 * _LOG_PI
         multivariate_gamma = gammaln(self._half_dofs).sum(1) + constant
         return multivariate_gamma + 0.5 * self.dof * self._log_det_of_twice_scale
 
     def kl(self, prior: Self) -> Floats:
-        traces = _linalg.traces(prior.inverse_scale, self.mean) - self.n_columns * self.dof
+        mean = self.mean if prior.inverse_scale.ndim == 3 else self.mean_diagonal
+        traces = _linalg.traces(prior.inverse_scale, mean) - self.n_columns * self.dof
         gained = 0.5 * ((self.dof - prior.dof) * self.expected_log_det + traces)
         return gained - self.log_normaliser + prior.log_normaliser
 
@@ -126,11 +139,11 @@ class Wishart(Precision):
 class DiagonalWishart(Precision):
     """An independent 1 × 1 Wishart, which is a Gamma, for each column."""
 
-    @cached_property
+    @lazy
     def _gammas(self) -> Gamma:
         return Gamma(0.5 * self.dof[:, None], 0.5 * self.inverse_scale)
 
-    @cached_property
+    @lazy
     def expected_log_det(self) -> Floats:
         return self._gammas.expected_log.sum(1)
 

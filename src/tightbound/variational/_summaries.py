@@ -45,7 +45,7 @@ class Moments:
     def __add__(self, other: "Moments") -> "Moments":
         total, gap = self.weight + other.weight, other.mean - self.mean
         share = other.weight / (total + _TINY)
-        between = _outer(self.weight * share, gap, like=other.scatter)
+        between = _outer(self.weight * share, gap, like=self.scatter)
         return Moments(
             total, self.mean + share[..., None] * gap, self.scatter + other.scatter + between
         )
@@ -80,8 +80,5 @@ class MomentsPass:
         weight = xp.sum(weights)
         origin = weights @ values / (weight + _TINY)
         centred = values - origin
-        if self.diagonal:
-            second = weights @ (centred * centred)
-        else:
-            second = (centred.mT * weights) @ centred
+        second = weights @ centred**2 if self.diagonal else (centred.mT * weights) @ centred
         return Moments.from_sums(weight, origin, weights @ centred, second)

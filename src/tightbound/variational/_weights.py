@@ -1,11 +1,11 @@
 """Distributions over the weights of a mixture."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.special import digamma, gammaln
 
+from tightbound._lazy import lazy
 from tightbound._typing import Floats
 
 
@@ -26,11 +26,11 @@ class Dirichlet:
     def mean(self) -> Floats:
         return self.concentration / self.concentration.sum(-1, keepdims=True)
 
-    @cached_property
+    @lazy
     def expected_log(self) -> Floats:
         return digamma(self.concentration) - digamma(self.concentration.sum(-1, keepdims=True))
 
-    @cached_property
+    @lazy
     def log_normaliser(self) -> float:
         return float(gammaln(self.concentration).sum() - gammaln(self.concentration.sum(-1)).sum())
 
@@ -69,7 +69,7 @@ class StickBreaking:
         weights = np.exp(_break(np.log(self.sticks.mean)))
         return weights / weights.sum()
 
-    @cached_property
+    @lazy
     def expected_log(self) -> Floats:
         return _break(self.sticks.expected_log)
 

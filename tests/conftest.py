@@ -1,0 +1,21 @@
+import os
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    if "TIGHTBOUND_DATA" not in os.environ:
+        pytest.skip("TIGHTBOUND_DATA is not set")
+    return Path(os.environ["TIGHTBOUND_DATA"])
+
+
+@pytest.fixture(scope="session")
+def table(data_folder):
+    return lambda name: pd.read_csv(data_folder / "tables" / f"{name}.csv")
