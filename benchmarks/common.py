@@ -19,9 +19,10 @@ def seconds(*jobs, repeats=5, patience=6.0):
         for index, job in enumerate(jobs):
             if sum(times[index]) < patience:
                 time.sleep(0.25)  # the last job's threads may still be spinning
-                began = time.perf_counter()
-                results[index] = job()
-                times[index].append(time.perf_counter() - began)
+                turn_ends = time.perf_counter() + 0.05  # a brief job runs several times
+                while (began := time.perf_counter()) < turn_ends:
+                    results[index] = job()
+                    times[index].append(time.perf_counter() - began)
     return [min(each) for each in times], results
 
 

@@ -71,23 +71,37 @@ def scikit_learn(rows, arguments):
     return mixture.GaussianMixture(**arguments).fit(rows).means_
 
 
-def onedal(rows, arguments):
-    """Its means, or None if it fails or stops early."""
+def onedal_fit(rows, arguments):
     full = arguments["covariance_type"] == "full"
     covariances = [np.linalg.inv(p) if full else 1 / p[None] for p in arguments["precisions_init"]]
     algorithm = daal4py.em_gmm(
         arguments["n_components"],
-        maxIterations=STEPS,
+        maxIterations=arguments["max_iter"],
         accuracyThreshold=0.0,
         covarianceStorage="full" if full else "diagonal",
     )
+    return algorithm.compute(
+        rows, arguments["weights_init"][None], arguments["means_init"], covariances
+    )
+
+
+def onedal(rows, arguments):
     try:
-        fit = algorithm.compute(
-            rows, arguments["weights_init"][None], arguments["means_init"], covariances
-        )
+        return onedal_fit(rows, arguments).means
     except RuntimeError:
         return None
-    return fit.means if fit.nIterations[0, 0] == STEPS else None
+
+
+def equal_work(rows, k, form):
+    """oneDAL adds nothing to the variances, and stops once the likelihood stands still."""
+    arguments = start(rows, k, form)
+    try:
+        n_steps = int(onedal_fit(rows, arguments).nIterations[0, 0])
+        exact = {**arguments, "reg_covar": 0, "max_iter": n_steps}
+        ours(rows, exact)
+    except (RuntimeError, ValueError):  # a component collapses
+        return arguments
+    return exact
 
 
 def compare(report, title, form, chosen_cases):
@@ -95,13 +109,7 @@ def compare(report, title, form, chosen_cases):
         title, "rows × columns", "ours, ms", "× oneDAL", "× scikit-learn", "means differ by"
     )
     for name, rows, k in chosen_cases:
-        arguments = start(rows, k, form)
-        exact = {**arguments, "reg_covar": 0}  # oneDAL adds nothing either
-        try:
-            ours(rows, exact)
-            arguments = exact
-        except ValueError:
-            pass
+        arguments = equal_work(rows, k, form)
         jobs = (partial(fit, rows, arguments) for fit in (ours, onedal, scikit_learn))
         (us, dal, sk), (means, *others) = seconds(*jobs, patience=3)
         gap = max(
@@ -110,7 +118,7 @@ def compare(report, title, form, chosen_cases):
         failed = others[0] is None
         met = gap < 1e-6 and (sk / us >= 4 if failed else dal / us >= 2)
         ratio = "fails" if failed else f"{dal / us:.1f}"
-        report.row(name, f"{us * 1e3:.0f}", ratio, f"{sk / us:.0f}", f"{gap:.0e}", met=met)
+        report.row(name, f"{us * 1e3:.3g}", ratio, f"{sk / us:.0f}", f"{gap:.0e}", met=met)
 
 
 def full(report):

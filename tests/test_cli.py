@@ -183,7 +183,10 @@ def test_a_failed_write_leaves_nothing_behind(tmp_path, monkeypatch):
 
 def test_the_demo_runs_twice_and_replaces_nothing(tmp_path):
     (tmp_path / "iris.csv").write_text("mine")
-    first, second = run("demo"), run("demo")
+    first = subprocess.run(
+        [sys.executable, "-m", "tightbound", "demo"], capture_output=True, text=True
+    )
+    second = run("demo")
     assert "groups in 150 rows" in first.stdout
     assert first.stdout == second.stdout
     assert (tmp_path / "iris.csv").read_text() == "mine"

@@ -46,8 +46,8 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress and no notices.")]
 
 
-@app.command()
-def cluster(
+@app.command("cluster")
+def cluster_command(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A CSV, TSV or Parquet table.")],
     k: Annotated[str, typer.Option("-k", metavar="N|3-8", help="How many groups.")] = "auto",
     covariance: Annotated[
@@ -99,8 +99,8 @@ def cluster(
         run(request)
 
 
-@app.command()
-def demo(json: Json = False, quiet: Quiet = False) -> None:
+@app.command("demo")
+def demo_command(json: Json = False, quiet: Quiet = False) -> None:
     """Write a real table to iris.csv in this folder, and cluster it."""
     from tightbound._cli.demo import run
 

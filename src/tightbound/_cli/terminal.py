@@ -25,7 +25,8 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     rows = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     room = shutil.get_terminal_size((100, 0)).columns
-    each = max(1, (room - widths[0]) // (max(widths[1:]) + 2))
+    fits = sum(widths) + 2 * len(widths) <= room
+    each = len(widths) if fits else max(1, (room - widths[0]) // (max(widths[1:]) + 2))
     lines = []
     for first in range(1, len(widths), each):
         lines.append("")

@@ -157,7 +157,7 @@ class Search:
             knots = births(fit, rows, trials.rng)[: trials.most - fit.size]
             if (grown := trials.first_better(fit, rows, together(fit.tally, knots))) is None:
                 break
-            # The one or two of a group's rows that were in the sample may have a component already.
+            # The few of a group's rows that were in the sample may have a component already.
             rare = grown.tally.counts < 10 * grown.weight / trials.survey.sample.n_rows
             merges = Memberships(grown, trials.survey.sample).merges
             merges = compatible([m for m in merges if m.gain > 0 and rare[list(m.removed)].all()])
