@@ -36,3 +36,11 @@ def start(rows, size, form="full"):
         "means_init": rows[:size].astype(np.float64),
         "precisions_init": np.array(precisions[form], dtype=np.float64),
     }
+
+
+def labelled(n_rows=200, n_columns=4, n_classes=2, strength=1.0, seed=0):
+    """Standard normal rows, and labels from a softmax whose logits have an sd near `strength`."""
+    rng = np.random.default_rng(seed)
+    rows = rng.standard_normal((n_rows, n_columns))
+    logits = rows @ rng.normal(0, strength / n_columns**0.5, (n_columns, n_classes))
+    return rows, (logits + rng.gumbel(size=logits.shape)).argmax(1)

@@ -127,6 +127,7 @@ def test_published_maxima_are_reached_on_any_seed(data_folder, table, name, size
         tb.GaussianMixture(2, strategy="plain"),
         tb.BayesianGaussianMixture(),
         tb.MixtureClustering(),
+        tb.BayesianLogisticRegression(),
     ]
 )
 def test_estimator_checks(estimator, check):

@@ -5,15 +5,23 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tightbound import variational
+    from tightbound._logistic.estimator import BayesianLogisticRegression
     from tightbound._mixture.bayesian import BayesianGaussianMixture
     from tightbound._mixture.clustering import MixtureClustering
     from tightbound._mixture.gaussian import GaussianMixture
 
-__all__ = ["BayesianGaussianMixture", "GaussianMixture", "MixtureClustering", "variational"]
+__all__ = [
+    "BayesianGaussianMixture",
+    "BayesianLogisticRegression",
+    "GaussianMixture",
+    "MixtureClustering",
+    "variational",
+]
 
 # Each name is imported on first use, so that `tightbound --help` loads no numerical library.
 _HOMES = {
     "BayesianGaussianMixture": "_mixture.bayesian",
+    "BayesianLogisticRegression": "_logistic.estimator",
     "GaussianMixture": "_mixture.gaussian",
     "MixtureClustering": "_mixture.clustering",
 }

@@ -9,8 +9,8 @@ from typing import Annotated
 
 import typer
 
-from tightbound._cli.terminal import printable
 from tightbound._io import InputError
+from tightbound._text import printable
 
 app = typer.Typer(
     help="Find structure in a numeric table.",

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from tightbound._cli.terminal import aligned, printable
+from tightbound._text import aligned, printable
 
 _MOST_NAMES = 24  # a wider table's columns are all in --json
 

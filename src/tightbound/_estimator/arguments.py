@@ -20,22 +20,26 @@ def check_whole(name: str, value: Any, least: int) -> None:
         raise ValueError(f"{name} must be a whole number, at least {least}; got {value!r}.")
 
 
-def check_optional_number(name: str, value: Any, *, zero_allowed: bool) -> None:
-    if value is None:
-        return
+def check_number(name: str, value: Any, *, zero_allowed: bool) -> None:
     if not (isinstance(value, Real) and 0 <= float(value) < np.inf and (value or zero_allowed)):
         wanted = "a number, 0 or more" if zero_allowed else "a positive number"
-        raise ValueError(f"{name} must be None or {wanted}; got {value!r}.")
+        raise ValueError(f"{name} must be {wanted}; got {value!r}.")
 
 
-def checked_array(name: str, value: Any, shape: tuple[int, ...]) -> Floats:
-    """A finite float64 copy of this shape."""
+def check_optional_number(name: str, value: Any, *, zero_allowed: bool) -> None:
+    if value is not None:
+        check_number(name, value, zero_allowed=zero_allowed)
+
+
+def checked_array(name: str, value: Any, *shapes: tuple[int, ...]) -> Floats:
+    """A finite float64 copy, of one of these shapes."""
+    wanted = " or ".join(map(str, shapes))
     try:
         array = np.array(value, dtype=np.float64)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must be an array of numbers, of shape {shape}.") from error
-    if array.shape != shape:
-        raise ValueError(f"{name} must have the shape {shape}; got {array.shape}.")
+        raise ValueError(f"{name} must be an array of numbers, of shape {wanted}.") from error
+    if array.shape not in shapes:
+        raise ValueError(f"{name} must have the shape {wanted}; got {array.shape}.")
     if not np.isfinite(array).all():
         raise ValueError(f"{name} contains NaN or infinity.")
     return array

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -14,9 +15,16 @@ _LARGEST_VALUE = 1e140
 _LARGEST_FLOAT32 = 1e15
 
 
-def rows_to_fit(estimator: Any, X: Any, sample_weight: Any) -> ArraySource:
+def rows_to_fit(
+    estimator: Any, X: Any, sample_weight: Any, accept_sparse: bool = False
+) -> ArraySource:
     """The estimator is left as it was; call `remember_columns` once the fit has succeeded."""
-    return _checked(as_source(_numbers(estimator, X), sample_weight, n_jobs=estimator.n_jobs), X)
+    values = X
+    if not _is_plain(X):
+        values = check_array(
+            X, accept_sparse, ensure_all_finite=False, estimator=estimator, input_name="X"
+        )
+    return _checked(as_source(values, sample_weight, n_jobs=estimator.n_jobs), X)
 
 
 def remember_columns(estimator: Any, X: Any) -> None:
@@ -26,25 +34,24 @@ def remember_columns(estimator: Any, X: Any) -> None:
         validate_data(estimator, X, skip_check_array=True)
 
 
-def rows_to_predict(estimator: Any, X: Any, sample_weight: Any = None) -> ArraySource:
-    check_is_fitted(estimator)
+def rows_to_predict(
+    estimator: Any, X: Any, sample_weight: Any = None, accept_sparse: bool = False
+) -> ArraySource:
+    if not hasattr(estimator, "n_features_in_"):
+        check_is_fitted(estimator)
     named = hasattr(estimator, "feature_names_in_")
     if _is_plain(X) and not named and X.shape[1] == estimator.n_features_in_:
         values = X
     else:
-        values = validate_data(estimator, X, reset=False, ensure_all_finite=False)
+        values = validate_data(
+            estimator, X, reset=False, accept_sparse=accept_sparse, ensure_all_finite=False
+        )
     return _checked(as_source(values, sample_weight, n_jobs=estimator.n_jobs), X)
 
 
 def _is_plain(X: Any) -> bool:
     """Whether scikit-learn's checks, which outlast a small pass, would have nothing to do."""
     return type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and X.size > 0
-
-
-def _numbers(estimator: Any, X: Any) -> Any:
-    if _is_plain(X):
-        return X
-    return check_array(X, ensure_all_finite=False, estimator=estimator, input_name="X")
 
 
 @dataclass(frozen=True)
@@ -61,12 +68,13 @@ class _Check:
     cost: int = 8
 
     def __call__(self, block: Block) -> _Largest:
-        size = max(float(block.values.max()), -float(block.values.min()))
+        cells = block.values.data if sparse.issparse(block.values) else block.values
+        size = max(float(cells.max(initial=0)), -float(cells.min(initial=0)))
         if size <= _LARGEST_VALUE:
             return _Largest(size)
-        values = block.values.astype(np.float64)
-        row, column = np.argwhere(~(np.abs(values) <= _LARGEST_VALUE))[0]
-        value = values[row, column]
+        listed = sparse.coo_array(block.values, dtype=np.float64)
+        bad = np.argmax(~(np.abs(listed.data) <= _LARGEST_VALUE))
+        row, column, value = listed.row[bad], listed.col[bad], listed.data[bad]
         name = column if self.names is None else repr(self.names[int(column)])
         place = f"at row {block.start + row}, column {name}"
         if np.isnan(value):

@@ -1,7 +1,9 @@
 """How kernels are compiled and cached."""
 
 import hashlib
+import threading
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -32,6 +34,17 @@ def kernel(function: Callable[..., None], *arguments: Any) -> Callable[..., None
     except (RuntimeError, OSError):  # no folder can hold the cache
         compiled = numba.njit(signature, **_OPTIONS)(function)
     return cast(Callable[..., None], compiled)
+
+
+def once(build: Function) -> Function:
+    """Build each kernel one time, even if several threads ask for it at once."""
+    built, lock = cache(build), threading.Lock()
+
+    def get(*arguments: Any) -> Any:
+        with lock:
+            return built(*arguments)
+
+    return cast(Function, get)
 
 
 def given(dtype: Any, ndim: int) -> Any:

@@ -1,4 +1,4 @@
-"""exp and log1p on vectors. Numba's own are scalar calls, which would dominate a pass."""
+"""Elementary functions of vectors. Numba's own are scalar calls, which would dominate a pass."""
 
 import math
 from collections.abc import Callable
@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
+from numba.core import cgutils
 from numpy.polynomial import Chebyshev, Polynomial
+from scipy.special import erfcx
 
 from tightbound._kernels.simd import FUSE, Vector, primitive
 
@@ -91,3 +93,31 @@ def log1p(typing: Any, x: Any) -> Any:
         return on.multiply_add(power, on.number(math.log(2)), builder.fmul(twice, series))
 
     return x(x), emit
+
+
+@primitive
+def sqrt(typing: Any, x: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind, name = values[0].type, f"llvm.sqrt.v{x.lanes}f{x.dtype.bitwidth}"
+        function = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(kind, [kind]), name
+        )
+        return builder.call(function, values)
+
+    return x(x), emit
+
+
+@primitive
+def mills_ratio(typing: Any, z: Any) -> Any:
+    """Φ(−z) / φ(z) for z ≥ 0, as t times a polynomial in t = 1 / (1 + z/4)."""
+
+    def slope(t: Any) -> Any:
+        return (4 * math.sqrt(math.pi / 2) * erfcx((4 / t - 4) / math.sqrt(2)) / t - 1) / t
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        on = _Emitter(context, builder, z)
+        quarter = builder.fdiv(on.number(1.0), builder.fadd(values[0], on.number(4.0)))
+        t = builder.fmul(quarter, on.number(4.0))
+        return builder.fmul(quarter, on.one_plus_series(t, slope, (0.0, 1.0), 15))
+
+    return z(z), emit

@@ -1,6 +1,5 @@
 """The mixture pass over a block of rows, a cache-sized tile at a time."""
 
-from tightbound._kernels.compiling import stage
 from tightbound._kernels.distances import columnwise_distances, dense_distances, diagonal_distances
 from tightbound._kernels.elementary import log1p
 from tightbound._kernels.responsibilities import exponentiate, first_largest, soften, to_logits
@@ -12,30 +11,10 @@ from tightbound._kernels.scatter import (
     scatter_pair,
 )
 from tightbound._kernels.simd import bits_above, count_bits, filled, item, lanes, pack, store, total
+from tightbound._kernels.tiles import TILE, load_columns, load_numbers, load_rows
 from tightbound._typing import Floats, Indices
 
-TILE = 256
 GAUSSIAN, STUDENT, COLUMNWISE_STUDENT = range(3)
-
-
-@stage
-def _load_columns(x: Floats, start: int, size: int, columns: Floats) -> int:
-    """Transpose a tile, repeating its last row to fill a pack. Returns the padded size."""
-    step = lanes(pack(columns, (0, 0)))
-    padded = (size + step - 1) // step * step
-    for j in range(x.shape[1]):
-        for n in range(size):
-            store(columns, (j, n), item(x, (start + n, j)))
-        for n in range(size, padded):
-            store(columns, (j, n), item(x, (start + size - 1, j)))
-    return int(padded)
-
-
-@stage
-def _load_rows(x: Floats, start: int, size: int, rows: Floats) -> None:
-    for n in range(size):
-        for j in range(x.shape[1]):
-            store(rows, (n, j), item(x, (start + n, j)))
 
 
 def summarise(
@@ -77,11 +56,8 @@ def summarise(
     cost_of_member = 16 + 24 * panels + (0 if diagonal else 18 * panels * (panels + 1))
     for start in range(0, n_rows, TILE):
         size = min(TILE, n_rows - start)
-        padded = _load_columns(x, start, size, columns)
-        for n in range(size):
-            factors[n] = item(weights, start + n)
-        for n in range(size, padded):
-            factors[n] = 0.0
+        padded = load_columns(x, start, size, columns)
+        load_numbers(weights, start, size, padded, factors)
 
         log_likelihood = entropy = zero
         for at in range(0, padded, step):
@@ -119,7 +95,7 @@ def summarise(
             counts[1, k] += total(pulled)
             if cost_of_member * (n_members + 16) < cost_of_all * padded:
                 if not rows_loaded:
-                    _load_rows(x, start, size, rows)
+                    load_rows(x, start, size, rows)
                     rows_loaded = True
                 n_members = find_members(shares, padded, members)
                 scatter_members(rows, members, n_members, shares, k, means, gathered, first, second)
@@ -154,7 +130,7 @@ def evaluate(
     step = lanes(pack(factors, 0))
     for start in range(0, n_rows, TILE):
         size = min(TILE, n_rows - start)
-        for at in range(0, _load_columns(x, start, size, columns), step):
+        for at in range(0, load_columns(x, start, size, columns), step):
             if tails == COLUMNWISE_STUDENT:
                 columnwise_distances(columns, at, means, whiteners, farthest, table)
             elif whiteners.shape[1] == 1:

@@ -9,10 +9,10 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from tightbound._estimator import arguments
-from tightbound._estimator.progress import Verbose, reporter
+from tightbound._estimator.progress import Verbose, reporter, warn_unless_converged
 from tightbound._estimator.rows import remember_columns, rows_to_fit, rows_to_predict
 from tightbound._mixture import selection
-from tightbound._mixture.estimator import Sizes, sizes_asked, warn_unless_converged
+from tightbound._mixture.estimator import Sizes, sizes_asked
 from tightbound._mixture.fit import Fit
 from tightbound._mixture.forms import FORMS, forms_to_compare
 from tightbound._mixture.grouping import Setting, choose_space, real_groups
@@ -111,7 +111,7 @@ class MixtureClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.covariance_type_ = self.mixture_.covariance_type_
         self.selection_ = self.mixture_.selection_
         remember_columns(self, X)
-        warn_unless_converged(fit, _MAX_ITER, None)
+        warn_unless_converged(fit.ascent.stop, _MAX_ITER, None)
         return self
 
     def predict(self, X: ArrayLike) -> Indices:

@@ -1,6 +1,5 @@
 """How either mixture is fitted: from the user's arguments to a start or a search, and a finish."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from numbers import Integral
@@ -8,10 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.exceptions import ConvergenceWarning
 
 from tightbound._estimator import arguments
-from tightbound._estimator.progress import Verbose, reporter
+from tightbound._estimator.progress import Verbose, reporter, warn_unless_converged
 from tightbound._estimator.rows import remember_columns, rows_to_fit
 from tightbound._mixture import selection, starts
 from tightbound._mixture.density import Density
@@ -81,7 +79,7 @@ class MixtureEstimator(FittedMixture, ABC):
                     "Use strategy='auto', a larger reg_covar, or fewer components."
                 ) from error
         remember_columns(self, X)
-        warn_unless_converged(fits[0], self.max_iter, self.tol)
+        warn_unless_converged(fits[0].ascent.stop, self.max_iter, self.tol)
         return self
 
     def fit_predict(
@@ -254,10 +252,3 @@ def sizes_asked(name: str, value: Any) -> list[int]:
             f'{name} must be "auto", a whole number from 1 up, or a range of them; got {value!r}.'
         )
     return sorted({int(size) for size in sizes})
-
-
-def warn_unless_converged(fit: Fit, max_iter: int, tol: float | None) -> None:
-    """With tol=0 the user asked for exactly `max_iter` steps, and got them."""
-    if fit.ascent.stop is Stop.OUT_OF_ITERATIONS and max_iter and tol != 0:
-        message = f"The fit did not converge in max_iter={max_iter} steps. Raise max_iter or tol."
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)

@@ -15,7 +15,7 @@ from tightbound.variational import _linalg
 from tightbound.variational._summaries import per_item
 
 if TYPE_CHECKING:
-    from tightbound._kernels.calling import MixtureKernel
+    from tightbound._kernels.mixture_calls import MixtureKernel
 
 _NEGLIGIBLE, _UNDERFLOW = -30.0, -700.0  # cutoffs on ln r, in sums and in what a caller sees
 
@@ -32,7 +32,7 @@ class _UnderMixture:
     def _kernel(self, values: Floats) -> tuple["MixtureKernel", Floats]:
         """The kernel for rows of this type, and the rows in the precision that it works in."""
         if values.dtype not in self._kernels:
-            from tightbound._kernels.calling import MixtureKernel
+            from tightbound._kernels.mixture_calls import MixtureKernel
 
             c = self.components
             single = values.dtype == np.float32 and _suits_float32(c)

@@ -6,6 +6,7 @@ from itertools import chain
 from math import log
 from typing import Any, TypedDict
 
+from tightbound._estimator.listing import Listing
 from tightbound._mixture.fit import Fit
 from tightbound._mixture.model import AnyModel
 from tightbound._mixture.passes import LogLikelihood
@@ -70,10 +71,10 @@ def _on_all_rows(fit: Fit, survey: Survey) -> Fit:
     return Fit(fit.model, ascend(fit.model, survey.rows, start, max_iter=2))
 
 
-def table(fits: Sequence[Fit], survey: Survey, shift: float = 0.0) -> list[Structure]:
+def table(fits: Sequence[Fit], survey: Survey, shift: float = 0.0) -> Listing:
     """A row for each fit, of which the first was chosen. `shift` is added to every total."""
     rows = [_row(fit, fit is fits[0], survey, shift) for fit in fits]
-    return sorted(rows, key=lambda row: (row["n_components"], row["covariance_type"]))
+    return Listing(sorted(rows, key=lambda row: (row["n_components"], row["covariance_type"])))
 
 
 def _row(fit: Fit, chosen: bool, survey: Survey, shift: float) -> Structure:

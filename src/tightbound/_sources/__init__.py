@@ -1,7 +1,8 @@
 """Where rows come from, and how a pass is run over them."""
 
-from tightbound._sources.array import ArraySource, as_source
+from tightbound._sources.array import ArraySource
 from tightbound._sources.mapped import MappedSource
+from tightbound._sources.opening import as_source
 from tightbound._sources.protocol import Addable, Block, Pass, Source, namespace
 from tightbound._sources.threads import single_threaded_blas
 

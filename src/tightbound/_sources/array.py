@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from tightbound._sources.protocol import Block, Pass, SummaryT, cost_of
 from tightbound._sources.sampling import TopRows, merge_repeats, priorities, thinned_weights
-from tightbound._sources.threads import TreeSum, run_tasks, thread_count
+from tightbound._sources.threads import TreeSum, run_tasks
 from tightbound._typing import Floats, Indices
 
 # Below these sizes NumPy finishes a fit sooner than Numba loads.
@@ -31,6 +30,7 @@ class ArraySource:
     dtype: np.dtype[Any]
     n_threads: int
     compiled: bool
+    targets: Indices | None = None
 
     @property
     def n_rows(self) -> int:
@@ -80,7 +80,7 @@ class ArraySource:
         elif not weights.all():
             values, weights = values[weights > 0], weights[weights > 0]
         values, weights = merge_repeats(np.asarray(values, dtype=np.float64), weights)
-        return ArraySource(values, weights, values.dtype, self.n_threads, _repays_compiling(values))
+        return ArraySource(values, weights, values.dtype, self.n_threads, repays_compiling(values))
 
     def thin(self, size: int, seed: int) -> "ArraySource":
         """A smaller sample of a sample. Under one seed, each contains the smaller ones."""
@@ -92,8 +92,10 @@ class ArraySource:
         return replace(kept, weights=thinned_weights(kept.weights, threshold))
 
     def take(self, rows: Indices) -> "ArraySource":
-        values = self.values.T.take(rows, axis=1).T
-        return replace(self, values=values, weights=self.weights[rows])
+        targets = None if self.targets is None else self.targets[rows]
+        by_column = self.values.flags.f_contiguous
+        values = self.values.T.take(rows, axis=1).T if by_column else self.values[rows]
+        return replace(self, values=values, weights=self.weights[rows], targets=targets)
 
     def _starts(self, function: object) -> range:
         """Block boundaries. They depend on the work, never on the number of threads."""
@@ -105,9 +107,13 @@ class ArraySource:
         return range(0, self.n_rows, -(-self.n_rows // (64 * count)) * 64)
 
     def _block(self, start: int, size: int) -> Block:
+        values = np.asarray(self.values[start : start + size], dtype=self.dtype)
+        return self._labelled(values, start, size)
+
+    def _labelled(self, values: Floats, start: int, size: int) -> Block:
         rows = slice(start, start + size)
-        values = np.asarray(self.values[rows], dtype=self.dtype)
-        return Block(values, self.weights[rows], start, self.compiled)
+        targets = None if self.targets is None else self.targets[rows]
+        return Block(values, self.weights[rows], start, self.compiled, targets)
 
 
 @dataclass(frozen=True)
@@ -123,43 +129,7 @@ class _Draw:
         return TopRows.of(block, keys, self.size, self.above)
 
 
-def _repays_compiling(values: Floats) -> bool:
+def repays_compiling(values: Floats) -> bool:
     n_rows, n_columns = values.shape
     products = n_rows * n_columns**2
     return bool(n_rows >= _ROWS_TO_COMPILE or (n_rows >= 256 and products >= _PRODUCTS_TO_COMPILE))
-
-
-def as_source(
-    X: ArrayLike, sample_weight: ArrayLike | None = None, *, n_jobs: int | None = None
-) -> ArraySource:
-    """Rows that passes can run over, on every core. An array of numbers is not copied."""
-    values = np.asarray(X)
-    if values.ndim != 2 or 0 in values.shape:
-        raise ValueError(
-            f"X must have at least one row and one column; its shape is {values.shape}."
-        )
-    weights = _checked_weights(sample_weight, len(values))
-    dtype = np.dtype(np.float32 if values.dtype == np.float32 else np.float64)
-    return ArraySource(values, weights, dtype, thread_count(n_jobs), _repays_compiling(values))
-
-
-def _checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
-    if sample_weight is None:
-        return np.broadcast_to(1.0, n_rows)
-    weights = np.asarray(sample_weight, dtype=np.float64)
-    if weights.shape not in ((), (n_rows,)):
-        raise ValueError(
-            f"sample_weight must have one value for each of the {n_rows} rows; "
-            f"its shape is {weights.shape}."
-        )
-    weights = np.broadcast_to(weights, n_rows)
-    if not np.isfinite(weights.sum()):
-        raise ValueError("sample_weight contains NaN or infinity.")
-    if weights.min() < 0:
-        raise ValueError(
-            f"sample_weight is negative at row {weights.argmin()} ({weights.min():g}); "
-            "a weight counts repeats of its row."
-        )
-    if not weights.any():
-        raise ValueError("Every sample weight is zero, so there are no rows to fit.")
-    return weights

@@ -25,6 +25,8 @@ class Block(NamedTuple):
     """The position of the first row in the source."""
     compiled: bool = False
     """Whether the source is large enough to repay a compiled kernel."""
+    targets: Array = None
+    """Each row's class, for a model that has labels."""
 
 
 class Addable(Protocol):
@@ -68,4 +70,4 @@ def cost_of(function: object, n_columns: int) -> int:
 def namespace(array: Array) -> Any:
     """The array API functions for this array."""
     # NumPy follows the standard itself, and the wrappers would double the time of a small pass.
-    return np if isinstance(array, np.ndarray) else array_namespace(array)
+    return np if isinstance(array, np.ndarray | np.generic) else array_namespace(array)

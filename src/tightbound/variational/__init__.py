@@ -2,7 +2,14 @@
 
 from tightbound._sources import Block, Pass, Source, as_source
 from tightbound.variational._ascent import Ascent, Model, Step, Stop, ascend, steps
+from tightbound.variational._convex import (
+    conjugate,
+    jaakkola_jordan_lambda,
+    log_sigmoid_bound,
+    tangent_bound,
+)
 from tightbound.variational._gauss_wishart import GaussWishart
+from tightbound.variational._gaussian import Gaussian
 from tightbound.variational._precisions import (
     DiagonalWishart,
     Gamma,
@@ -20,6 +27,7 @@ __all__ = [
     "Dirichlet",
     "Gamma",
     "GaussWishart",
+    "Gaussian",
     "Model",
     "Moments",
     "MomentsPass",
@@ -34,5 +42,9 @@ __all__ = [
     "Wishart",
     "as_source",
     "ascend",
+    "conjugate",
+    "jaakkola_jordan_lambda",
+    "log_sigmoid_bound",
     "steps",
+    "tangent_bound",
 ]

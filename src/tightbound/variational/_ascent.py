@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from itertools import count
 from typing import Generic, TypeVar
@@ -12,6 +12,9 @@ from tightbound._sources import Pass, Source, single_threaded_blas
 from tightbound._sources.protocol import SummaryT
 
 StateT = TypeVar("StateT")
+
+_MOST_HALVINGS = 30
+_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
@@ -37,12 +40,16 @@ class Model(ABC, Generic[StateT, SummaryT]):
 
     @abstractmethod
     def update(self, state: StateT, summary: SummaryT) -> StateT:
-        """The M step: a state whose bound is no lower."""
+        """The M step: a state whose bound is no lower, unless the model has `halfway`."""
 
     def leap(
         self, earlier: Step[StateT, SummaryT], latest: Step[StateT, SummaryT], momentum: float
     ) -> StateT | None:
         """Optionally, b + momentum × (b − a), where a and b are the updates of the two steps."""
+        return None
+
+    def halfway(self, state: StateT, overshot: StateT) -> StateT | None:
+        """For a model whose update can lower the bound: the state halfway back."""
         return None
 
 
@@ -83,6 +90,16 @@ def steps(
         summary = source.reduce(model.pass_for(state))
         return Step(number, state, summary, float(model.bound(state, summary)))
 
+    def advance(number: int, last: Step[StateT, SummaryT]) -> Step[StateT, SummaryT]:
+        step = evaluate(number, model.update(last.state, last.summary))
+        for _ in range(_MOST_HALVINGS):
+            if step.bound >= last.bound - _ROUNDING * abs(last.bound):
+                return step
+            if (state := model.halfway(last.state, step.state)) is None:
+                return step
+            step = evaluate(number, state)
+        return replace(last, number=number)
+
     earlier = latest = evaluate(1, start)
     run = 0
     for number in count(2):
@@ -94,7 +111,7 @@ def steps(
             if following is None or not following.bound >= latest.bound:
                 following, run = None, 0
         earlier = latest
-        latest = following or evaluate(number, model.update(latest.state, latest.summary))
+        latest = following or advance(number, latest)
         run += 1
 
 

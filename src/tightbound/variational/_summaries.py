@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from tightbound._sources import Block, namespace
 from tightbound._typing import Array
@@ -73,6 +74,10 @@ class MomentsPass:
     diagonal: bool = False
 
     def __call__(self, block: Block) -> Moments:
+        if sparse.issparse(block.values):
+            return self._of_sparse(block)
+        if self.diagonal and block.compiled:
+            return self._compiled(block)
         xp = namespace(block.values)
         values, weights = xp.astype(block.values, xp.float64, copy=False), block.weights
         if xp is np:
@@ -82,3 +87,22 @@ class MomentsPass:
         centred = values - origin
         second = weights @ centred**2 if self.diagonal else (centred.mT * weights) @ centred
         return Moments.from_sums(weight, origin, weights @ centred, second)
+
+    def _compiled(self, block: Block) -> Moments:
+        from tightbound._kernels.moments import diagonal_sums
+
+        values, weight = np.asarray(block.values, dtype=np.float64), block.weights.sum()
+        origin = values[block.weights[:256].argmax()]
+        for _ in range(3):  # again, from the mean, only if that row lay far from it
+            moments = Moments.from_sums(
+                weight, origin, *diagonal_sums(values, block.weights, origin)
+            )
+            if ((moments.mean - origin) ** 2 <= 100 * moments.covariance).all():
+                break
+            origin = moments.mean
+        return moments
+
+    def _of_sparse(self, block: Block) -> Moments:
+        x, weights = block.values, np.ascontiguousarray(block.weights)
+        second = weights @ x.power(2) if self.diagonal else ((x.T * weights) @ x).toarray()
+        return Moments.from_sums(weights.sum(), np.zeros(x.shape[1]), weights @ x, second)

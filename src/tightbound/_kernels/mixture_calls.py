@@ -1,27 +1,24 @@
 """The mixture kernels as Python calls: padding, scratch space and the choice of precision."""
 
-import math
 import threading
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
 
 from tightbound._kernels import mixture
-from tightbound._kernels.compiling import given, kernel, owned
-from tightbound._kernels.simd import PACK_BYTES, REGISTER_BYTES
+from tightbound._kernels.compiling import given, kernel, once, owned
+from tightbound._kernels.layout import DOUBLE, SINGLE, aligned_zeros, packs_of, round_up, tile_of
+from tightbound._kernels.simd import REGISTER_BYTES
+from tightbound._kernels.tiles import TILE
 from tightbound._typing import Floats, Indices
-
-SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 
 # A share below exp(cutoff) of the row's largest is dropped from sums, where it is only rounding.
 _NEGLIGIBLE = {SINGLE: -18.0, DOUBLE: -30.0}
 _UNDERFLOW = {SINGLE: -80.0, DOUBLE: -700.0}
 _FARTHEST = {SINGLE: 1e36, DOUBLE: 1e300}
-
-_compiling = threading.Lock()
 
 
 class Scratch(NamedTuple):
@@ -51,7 +48,7 @@ class MixtureKernel:
         self.dtype = dtype
         self.n_components, self.n_columns = means.shape
         self.diagonal = whiteners.ndim == 2
-        self.width = _round_up(self.n_columns, max(8, REGISTER_BYTES // dtype.itemsize))
+        self.width = round_up(self.n_columns, max(8, REGISTER_BYTES // dtype.itemsize))
         padded = np.zeros((self.n_components, self.width), dtype)
         padded[:, : self.n_columns] = means
         self.means = padded[:, : self.n_columns]  # as rounded to this precision
@@ -66,12 +63,12 @@ class MixtureKernel:
     def summarise(self, x: Floats, weights: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """The sums of `mixture.summarise`, about `self.means`."""
         n_components, n_columns = self.n_components, self.n_columns
-        height = 1 if self.diagonal or n_columns == 1 else _round_up(n_columns, 8)
+        height = 1 if self.diagonal or n_columns == 1 else round_up(n_columns, 8)
         totals, counts = np.zeros(2), np.zeros((2, n_components))
         first = np.zeros((n_components, self.width))
         second = np.zeros((n_components, height, self.width))
         limits = _NEGLIGIBLE[self.dtype], _FARTHEST[self.dtype]
-        _compiled(_summarise, self.dtype)(
+        _summarise(self.dtype)(
             x, weights, *self._parameters, *limits, *self._scratch(), totals, counts, first, second
         )
         second = second[:, 0 if self.diagonal else slice(n_columns), :n_columns]
@@ -83,7 +80,7 @@ class MixtureKernel:
         outputs[0 if out.dtype.kind == "i" else out.ndim] = out
         limits = _UNDERFLOW[self.dtype], _FARTHEST[self.dtype]
         columns, centred, table, pulls, factors = self._scratch()[:5]
-        _compiled(_evaluate, self.dtype)(
+        _evaluate(self.dtype)(
             x, *self._parameters, *limits, columns, centred, table, pulls[:0], factors, *outputs
         )
 
@@ -96,38 +93,18 @@ class MixtureKernel:
 def _scratch_for(
     thread: int, n_components: int, n_columns: int, width: int, dtype: np.dtype[Any]
 ) -> Scratch:
-    # One cache line more in each row keeps power-of-two strides from sharing cache sets.
-    line = 64 // dtype.itemsize
-    length, stride = mixture.TILE + line, width + (line if width % 32 == 0 else 0)
+    stride = width + (64 // dtype.itemsize if width % 32 == 0 else 0)  # not a power of two
     return Scratch(
-        columns=_aligned_zeros((n_columns + 3, length), dtype)[:n_columns],  # quads read beyond
-        centred=_aligned_zeros((n_columns, PACK_BYTES // dtype.itemsize), dtype),
-        table=_aligned_zeros((n_components, length), dtype),
-        pulls=_aligned_zeros((n_components, length), dtype),
-        factors=_aligned_zeros((length,), dtype),
-        shares=_aligned_zeros((length,), dtype),
-        rows=_aligned_zeros((mixture.TILE, stride), dtype),
-        gathered=_aligned_zeros((2, mixture.TILE, stride), dtype),
-        members=np.zeros(mixture.TILE, np.int64),
+        columns=tile_of(n_columns, dtype),
+        centred=packs_of(n_columns, dtype),
+        table=tile_of(n_components, dtype),
+        pulls=tile_of(n_components, dtype),
+        factors=tile_of(1, dtype)[0],
+        shares=tile_of(1, dtype)[0],
+        rows=aligned_zeros((TILE, stride), dtype),
+        gathered=aligned_zeros((2, TILE, stride), dtype),
+        members=np.zeros(TILE, np.int64),
     )
-
-
-def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Floats:
-    size = math.prod(shape)
-    spare = np.zeros(size + 64, dtype)
-    start = -spare.ctypes.data % 64 // dtype.itemsize
-    return spare[start : start + size].reshape(shape)
-
-
-def _round_up(number: int, multiple: int) -> int:
-    return -(-number // multiple) * multiple
-
-
-def _compiled(
-    build: Callable[[np.dtype[Any]], Callable[..., None]], dtype: np.dtype[Any]
-) -> Callable[..., None]:
-    with _compiling:
-        return build(dtype)
 
 
 def _shared_types(dtype: np.dtype[Any]) -> list[Any]:
@@ -137,7 +114,7 @@ def _shared_types(dtype: np.dtype[Any]) -> list[Any]:
     return [*parameters, types.intp, types.float64, types.float64, *scratch]
 
 
-@cache
+@once
 def _summarise(dtype: np.dtype[Any]) -> Callable[..., None]:
     scratch = [*(owned(dtype, ndim) for ndim in (1, 2, 3)), owned(np.dtype(np.int64), 1)]
     sums = [owned(DOUBLE, ndim) for ndim in (1, 2, 2, 3)]
@@ -145,7 +122,7 @@ def _summarise(dtype: np.dtype[Any]) -> Callable[..., None]:
     return kernel(mixture.summarise, *rows, *_shared_types(dtype), *scratch, *sums)
 
 
-@cache
+@once
 def _evaluate(dtype: np.dtype[Any]) -> Callable[..., None]:
     outputs = owned(np.dtype(np.intp), 1), owned(dtype, 1), owned(dtype, 2)
     return kernel(mixture.evaluate, given(dtype, 2), *_shared_types(dtype), *outputs)

@@ -1,0 +1,36 @@
+"""Loading rows into a tile that stays in cache."""
+
+from tightbound._kernels.compiling import stage
+from tightbound._kernels.simd import item, lanes, pack, store
+from tightbound._typing import Floats
+
+TILE = 256
+
+
+@stage
+def load_columns(x: Floats, start: int, size: int, columns: Floats) -> int:
+    """Transpose a tile, repeating its last row to fill a pack. Returns the padded size."""
+    step = lanes(pack(columns, (0, 0)))
+    padded = (size + step - 1) // step * step
+    for j in range(x.shape[1]):
+        for n in range(size):
+            store(columns, (j, n), item(x, (start + n, j)))
+        for n in range(size, padded):
+            store(columns, (j, n), item(x, (start + size - 1, j)))
+    return int(padded)
+
+
+@stage
+def load_rows(x: Floats, start: int, size: int, rows: Floats) -> None:
+    for n in range(size):
+        for j in range(x.shape[1]):
+            store(rows, (n, j), item(x, (start + n, j)))
+
+
+@stage
+def load_numbers(numbers: Floats, start: int, size: int, padded: int, out: Floats) -> None:
+    """One number for each row of the tile, and 0 for the padding."""
+    for n in range(size):
+        out[n] = item(numbers, start + n)
+    for n in range(size, padded):
+        out[n] = 0.0

@@ -1,0 +1,1 @@
+"""Bayesian logistic regression: the pass, the updates and the estimator."""

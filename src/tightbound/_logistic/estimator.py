@@ -1,0 +1,234 @@
+"""The estimator."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtr, ndtri
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from tightbound._estimator import arguments
+from tightbound._estimator.labels import encode_labels, weigh_classes
+from tightbound._estimator.listing import Listing
+from tightbound._estimator.progress import Verbose, reporter, warn_unless_converged
+from tightbound._estimator.rows import remember_columns, rows_to_fit, rows_to_predict
+from tightbound._logistic.fitting import Belief, Fitting
+from tightbound._logistic.posterior import Intervals, Posterior, Probabilities
+from tightbound._sources import single_threaded_blas
+from tightbound._typing import Floats
+
+_MOST_CLASSES = 1000
+_LARGEST_COVARIANCE = 12_000
+
+
+class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Logistic regression with a Gaussian posterior over its coefficients.
+
+    Parameters
+    ----------
+    method : "quadrature" or "bound", default="quadrature"
+        "bound" is Jaakkola and Jordan's, whose error bars are too narrow. More than two classes
+        use a softmax with a bound of its own, under either name.
+    prior_variance : "auto", "ard", float, vector or matrix, default="auto"
+        "auto" learns one variance and "ard" one for each column, both on standardised columns.
+        Numbers are used as given, on the raw columns.
+    prior_mean : float or array shaped like `coef_` or like one row of it, default=0.0
+        In the raw columns' units.
+    intercept_variance : float, default=100.0
+        Of the logit at the columns' means under a learned prior; else of the raw intercept.
+    fit_intercept : bool, default=True
+    min_prior_variance : float, default=0.25
+        The floor of "auto". It falls where there are fewer than eight rows to a column.
+    class_weight : dict or "balanced", default=None
+    max_iter : int, default=5000
+    tol : float, default=None
+        The gain in the bound at which to stop. None follows the size of the problem.
+    verbose : int or callable, default=0
+    n_jobs : int, default=None
+        The number of threads. None is every core allowed. It never changes the result.
+
+    Attributes
+    ----------
+    coef_, coef_std_ : arrays of shape (1, n_features) or (n_classes, n_features)
+        Posterior means and sds. With many classes, each column's coefficients sum to 0.
+    intercept_, intercept_std_ : arrays of shape (1,) or (n_classes,)
+    covariance_ : array
+        Of each class's coefficients and then its intercept, class by class. Built when read.
+    support_ : mask of shape (n_features,)
+        The columns whose 95% interval excludes 0, for any class.
+    lower_bound_ : float
+        On the log evidence; it compares models of the same labels.
+    classes_, converged_, n_iter_, lower_bounds_
+    """
+
+    def __init__(
+        self,
+        method: str = "quadrature",
+        prior_variance: ArrayLike = "auto",
+        prior_mean: ArrayLike = 0.0,
+        intercept_variance: float = 100.0,
+        fit_intercept: bool = True,
+        *,
+        min_prior_variance: float = 0.25,
+        class_weight: Any = None,
+        max_iter: int = 5000,
+        tol: float | None = None,
+        verbose: Verbose = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.method = method
+        self.prior_variance = prior_variance
+        self.prior_mean = prior_mean
+        self.intercept_variance = intercept_variance
+        self.fit_intercept = fit_intercept
+        self.min_prior_variance = min_prior_variance
+        self.class_weight = class_weight
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to dense or sparse rows, with labels of any type. A weight counts repeats of its row."""
+        arguments.check_choice("method", self.method, ["quadrature", "bound"])
+        arguments.check_whole("max_iter", self.max_iter, 1)
+        arguments.check_optional_number("tol", self.tol, zero_allowed=True)
+        rows = rows_to_fit(self, X, sample_weight, accept_sparse=True)
+        classes, targets = encode_labels(y, rows.weights)
+        if len(classes) > _MOST_CLASSES:
+            raise ValueError(f"y has {len(classes):,} classes; the limit is {_MOST_CLASSES:,}.")
+        weights = weigh_classes(self.class_weight, classes, targets, rows.weights)
+        belief = self._belief(len(classes) if len(classes) > 2 else 1, rows.n_columns)
+        fitting = Fitting(
+            belief, self.method == "quadrature", self.max_iter, self.tol, reporter(self.verbose)
+        )
+        with single_threaded_blas():
+            posterior, ascent = fitting(replace(rows, weights=weights, targets=targets))
+            mean, sd = posterior.raw_mean, posterior.raw_sd()
+
+        self.classes_ = classes
+        self.coef_, self.intercept_ = mean[:, : rows.n_columns], mean[:, rows.n_columns :].sum(1)
+        self.coef_std_, self.intercept_std_ = (
+            sd[:, : rows.n_columns],
+            sd[:, rows.n_columns :].sum(1),
+        )
+        self.support_ = (np.abs(self.coef_) > ndtri(0.975) * self.coef_std_).any(0)
+        self.lower_bound_, self.lower_bounds_ = ascent.bound, ascent.bounds
+        self.n_iter_ = len(ascent.bounds)
+        self._posterior: Posterior = posterior
+        remember_columns(self, X)
+        self.converged_ = warn_unless_converged(ascent.stop, self.max_iter, self.tol)
+        return self
+
+    @property
+    def covariance_(self) -> Floats:
+        check_is_fitted(self)
+        size = self._posterior.n_noises
+        if size > _LARGEST_COVARIANCE:
+            raise AttributeError(
+                f"covariance_ is not built for over {_LARGEST_COVARIANCE:,} parameters; "
+                "use coef_std_ or sample_coef."
+            )
+        root = self._posterior.raw_deviations(np.eye(size)).reshape(size, -1)
+        return root.T @ root
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """Each row's probability of each class, averaged over the posterior."""
+        return rows_to_predict(self, X, accept_sparse=True).map(Probabilities(self._posterior))
+
+    def predict_log_proba(self, X: ArrayLike) -> Floats:
+        return np.log(np.maximum(self.predict_proba(X), 1e-300))
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """The log-odds of `predict_proba`; with many classes, its logarithms."""
+        logs = self.predict_log_proba(X)
+        return logs[:, 1] - logs[:, 0] if len(self.classes_) == 2 else logs
+
+    def predict(self, X: ArrayLike) -> Any:
+        """Each row's most probable class."""
+        best = self.predict_proba(X).argmax(1)
+        return self.classes_[best]
+
+    def predict_interval(self, X: ArrayLike, level: float = 0.95) -> Floats:
+        """Central posterior intervals, as (lower, upper) along the last axis.
+
+        They are for the probability of `classes_[1]` or, with many classes, for that of each.
+        """
+        rows = rows_to_predict(self, X, accept_sparse=True)
+        return rows.map(Intervals(self._posterior, _checked_level(level)))
+
+    def sample_coef(self, n: int = 1, random_state: Any = None) -> Floats:
+        """Posterior draws of the coefficients: (n, n_features), or (n, n_classes, n_features)."""
+        check_is_fitted(self)
+        arguments.check_whole("n", n, 1)
+        noise = arguments.generator(random_state).standard_normal((n, self._posterior.n_noises))
+        draws = self.coef_ + self._posterior.raw_deviations(noise)[..., : self.n_features_in_]
+        return draws[:, 0] if len(self.classes_) == 2 else draws
+
+    def summary(self, level: float = 0.95) -> Listing:
+        """For each coefficient: mean, sd, interval, odds ratio and probability of being positive."""
+        check_is_fitted(self)
+        reach, posterior = ndtri(0.5 + _checked_level(level) / 2), self._posterior
+        names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)])
+        names = [*map(str, names), "intercept"][: posterior.frame.size]
+        means = np.column_stack([self.coef_, self.intercept_])
+        sds = np.column_stack([self.coef_std_, self.intercept_std_])
+        many, rows = len(self.classes_) > 2, []
+        for label, mean, sd in zip(self.classes_.tolist(), means, sds, strict=False):
+            figures = {
+                "mean": mean,
+                "sd": sd,
+                "lower": mean - reach * sd,
+                "upper": mean + reach * sd,
+                "odds_ratio": np.exp(mean.clip(-700, 700)),
+                "prob_positive": ndtr(mean / (sd + 1e-300)),
+            }
+            for j, name in enumerate(names):
+                row = {"term": name} | {key: float(values[j]) for key, values in figures.items()}
+                rows.append({"class": label} | row if many else row)
+        against = (
+            "each class against the average class"
+            if many
+            else f"{self.classes_[1]} against {self.classes_[0]}"
+        )
+        note = f"Log-odds of {against}, per unit of each column, with {level * 100:g}% intervals."
+        if not posterior.q.dense:
+            note += " The covariance is approximated as diagonal plus low rank, so these are too narrow."
+        elif self.method == "bound" and not many:
+            note += " Under method='bound' these are too narrow."
+        return Listing(rows, note)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_posterior")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _belief(self, n_logits: int, n_columns: int) -> Belief:
+        arguments.check_number("min_prior_variance", self.min_prior_variance, zero_allowed=True)
+        arguments.check_number("intercept_variance", self.intercept_variance, zero_allowed=False)
+        shapes = (), (n_columns,), (n_logits, n_columns)
+        means = np.broadcast_to(
+            arguments.checked_array("prior_mean", self.prior_mean, *shapes), shapes[2]
+        )
+        variance: Any = self.prior_variance
+        if isinstance(variance, str):
+            arguments.check_choice("prior_variance", variance, ["auto", "ard"])
+        else:
+            variance = arguments.checked_array(
+                "prior_variance", variance, (), (n_columns,), (n_columns,) * 2
+            )
+            variance = variance if variance.ndim else np.full(n_columns, variance)
+            arguments.check_positive_definite("prior_variance", variance[None])
+        intercept_variance = float(self.intercept_variance) if self.fit_intercept else None
+        return Belief(means, variance, float(self.min_prior_variance), intercept_variance)
+
+
+def _checked_level(level: float) -> float:
+    if not 0 < level < 1:
+        raise ValueError(f"level must lie between 0 and 1, as 0.95 does; got {level!r}.")
+    return level

@@ -1,0 +1,162 @@
+"""From rows and the user's prior to a posterior: choose where to work, and climb."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from tightbound._estimator.progress import Report
+from tightbound._logistic.designs import Frame
+from tightbound._logistic.model import FactorisedLogistic, Logistic, State
+from tightbound._logistic.passes import LogisticSums, UnderPosterior
+from tightbound._logistic.posterior import Posterior
+from tightbound._logistic.priors import GivenPrior, LearnedPrior, Prior
+from tightbound._logistic.span import Span
+from tightbound._sources import ArraySource, as_source
+from tightbound._typing import Floats
+from tightbound.variational import Ascent, MomentsPass, Step, Stop, ascend
+
+# The most parameters that get a dense covariance. It costs their square for each row.
+_MOST_DENSE, _MOST_DENSE_OTHERWISE = 5001, 1600
+_ROWS_A_COLUMN_FOR_THE_FLOOR = 8
+
+
+@dataclass(frozen=True)
+class Belief:
+    """The user's prior. `variance` is "auto", "ard", or a vector or matrix on the raw columns."""
+
+    means: Floats
+    """Logits by columns."""
+    variance: Floats | str
+    least_variance: float
+    intercept_variance: float | None
+
+    @property
+    def learned(self) -> bool:
+        return isinstance(self.variance, str)
+
+    @property
+    def per_column(self) -> bool:
+        return isinstance(self.variance, str) and self.variance == "ard"
+
+
+@dataclass(frozen=True)
+class Fitting:
+    belief: Belief
+    quadrature: bool
+    max_iter: int
+    tol: float | None
+    report: Report
+
+    def __call__(self, source: ArraySource) -> tuple[Posterior, Ascent[State, LogisticSums]]:
+        belief, weight = self.belief, float(source.weights.sum())
+        n_logits, n_columns = belief.means.shape
+        matrix = np.ndim(belief.variance) == 2
+        # The span serves only a prior that is the same in every direction.
+        wide = source.n_rows < min(n_columns, _MOST_DENSE) and not (matrix or belief.per_column)
+        size = n_logits * (1 + (source.n_rows if wide else n_columns))
+        simple = n_logits == 1 and not (belief.per_column and n_columns > source.n_rows)
+        dense = matrix or size <= (_MOST_DENSE if simple else _MOST_DENSE_OTHERWISE)
+
+        frame = self._frame(source, standardised=belief.learned or (dense and not wide))
+        means = belief.means * frame.scale
+        inner_frame, inner_means, span = frame, means, None
+        if wide:
+            span, scores = Span.of(source.values, frame)
+            if not scores.size:
+                raise ValueError(
+                    "Every column of X is constant, and there are more columns than rows."
+                )
+            inner_frame = Frame(
+                np.zeros(scores.shape[1]), np.ones(scores.shape[1]), frame.intercept
+            )
+            inner_means = span.project(means)
+            source = replace(
+                as_source(scores, source.weights, n_jobs=source.n_threads), targets=source.targets
+            )
+
+        prior = self._prior(inner_frame, inner_means, weight, dense, wide)
+        if dense:
+            state, ascent = self._climb(
+                Logistic(inner_frame, prior, self.quadrature), source, weight
+            )
+        else:
+            model = FactorisedLogistic(inner_frame, prior, self.quadrature, source)
+            ascent = self._ascend(model, source, model.start(weight), 1e-5 * weight)
+            state = ascent.state
+
+        mean, inner = state.q.mean.reshape(n_logits, -1), UnderPosterior(inner_frame, state.q)
+        if span is None:
+            return Posterior(frame, mean, inner), ascent
+        rank = inner_means.shape[1]
+        mean = np.column_stack([means + span.expand(mean[:, :rank] - inner_means), mean[:, rank:]])
+        return Posterior(
+            frame, mean, inner, span, 1 / state.precisions[0] if belief.learned else 1.0
+        ), ascent
+
+    def _frame(self, source: ArraySource, standardised: bool) -> Frame:
+        """Standardised columns or, where a given prior must stay diagonal, columns in its units."""
+        intercept, zeros = self.belief.intercept_variance is not None, np.zeros(source.n_columns)
+        if not standardised:
+            return Frame(zeros, np.asarray(self.belief.variance) ** -0.5, intercept)
+        moments = source.reduce(MomentsPass(diagonal=True))
+        sd, size = np.sqrt(np.maximum(moments.covariance, 0)), np.abs(moments.mean)
+        # Sparse sums are not centred first, so they tell a constant less sharply.
+        constant = sd <= (1e-7 if sparse.issparse(source.values) else 1e-15) * size
+        scale = np.where(constant, np.where(size > 0, size, 1.0), sd)
+        return Frame(moments.mean if intercept else zeros, scale, intercept)
+
+    def _prior(self, frame: Frame, means: Floats, weight: float, dense: bool, wide: bool) -> Prior:
+        belief, n_columns = self.belief, self.belief.means.shape[1]
+        if not isinstance(belief.variance, str):
+            variance = np.ones(means.shape[1]) if wide else belief.variance
+            return GivenPrior.on_raw_columns(
+                frame, means / frame.scale, variance, belief.intercept_variance or 1.0
+            )
+        first = min(1.0, 16 / n_columns)
+        if belief.per_column:
+            return LearnedPrior(
+                means, belief.intercept_variance, True, 1 / max(weight, 4 * n_columns), 0.0, first
+            )
+        # The floor keeps intervals honest. With few rows for the columns it would only overfit.
+        least = (
+            belief.least_variance
+            * dense
+            * min(1.0, weight / (_ROWS_A_COLUMN_FOR_THE_FLOOR * n_columns)) ** 2
+        )
+        return LearnedPrior(
+            means, belief.intercept_variance, False, 1 / n_columns, least, max(first, least)
+        )
+
+    def _climb(
+        self, model: Logistic, source: ArraySource, weight: float
+    ) -> tuple[State, Ascent[State, LogisticSums]]:
+        """On many rows, get close on a sample, and stop once a step has next to nothing to gain."""
+        size = self.belief.means.shape[0] * model.frame.size
+        sample_size = max(8192, 40 * size, source.n_rows // 32)
+        start, tol = model.start(weight), max(1e-9 * weight, 1e-10 * size**2.5)
+        if source.n_rows < 4 * sample_size:
+            ascent = self._ascend(model, source, start, tol)
+            return ascent.state, ascent
+        rows = np.unique(np.random.default_rng(0).integers(source.n_rows, size=sample_size))
+        sample = source.take(rows)
+        if (sample_weight := float(sample.weights.sum())) > 0:
+            rough = ascend(
+                model, sample, model.start(sample_weight), max_iter=self.max_iter, tol=0.1 * size
+            )
+            start = model.scaled_up(rough.last, weight / sample_weight)
+        close = 1e-3 * size if self.quadrature and self.tol is None else 0.0
+        ascent = self._ascend(model, source, start, tol, close)
+        if ascent.stop is not Stop.ASKED:
+            return ascent.state, ascent
+        return model.update(ascent.state, ascent.last.summary), replace(ascent, stop=Stop.CONVERGED)
+
+    def _ascend(
+        self, model: Logistic, source: ArraySource, start: State, tol: float, close: float = 0.0
+    ) -> Ascent[State, LogisticSums]:
+        def watch(step: Step[State, LogisticSums]) -> bool:
+            self.report(f"step {step.number}, bound {step.bound:.8g}")
+            return close > 0 and step.number > 1 and model.promise(step) < close
+
+        tol = tol if self.tol is None else self.tol
+        return ascend(model, source, start, max_iter=self.max_iter, tol=tol, watch=watch)

@@ -1,0 +1,60 @@
+"""Two classes: what a row contributes when its logit is a ~ N(mean, variance)."""
+
+import numpy as np
+from scipy.special import ndtr
+
+from tightbound._sources import namespace
+from tightbound._typing import Array
+from tightbound.variational import jaakkola_jordan_lambda
+
+# σ(a) = Σ_i p_i Φ(a / w_i) to within 3e-9 (Monahan and Stefanski, 1992). Rows: p, and w².
+NORMAL_MIXTURE = np.array(
+    [
+        (0.003246343272134, 1.365340806296348**-2),
+        (0.051517477033972, 1.059523971016916**-2),
+        (0.195077912673858, 0.830791313765644**-2),
+        (0.315569823632818, 0.650732166639391**-2),
+        (0.274149576158423, 0.508135425366489**-2),
+        (0.131076880695470, 0.396313345166341**-2),
+        (0.027912418727972, 0.308904252267995**-2),
+        (0.001449567805354, 0.238212616409306**-2),
+    ]
+).T.copy()
+
+
+def by_quadrature(margin: Array, variance: Array) -> tuple[Array, Array, Array]:
+    """E[ln σ(a)], its slope E[σ(−a)] and its curvature E[σ′(a)], where the mean of a is the margin."""
+    xp = namespace(margin)
+    minor, curvature, softplus = _expectations(xp.abs(margin), variance)
+    return xp.minimum(margin, 0.0) - softplus, xp.where(margin > 0, minor, 1 - minor), curvature
+
+
+def by_bound(margin: Array, variance: Array) -> tuple[Array, Array, Array]:
+    """The same three under the Jaakkola–Jordan bound, at its best ξ."""
+    xp = namespace(margin)
+    xi = xp.sqrt(margin * margin + variance)
+    curvature = 2 * jaakkola_jordan_lambda(xi)
+    return (margin - xi) / 2 - xp.log1p(xp.exp(-xi)), 0.5 - curvature * margin, curvature
+
+
+def probabilities(mean: Array, variance: Array) -> Array:
+    """E[σ(−a)] and E[σ(a)], side by side. The smaller keeps its digits."""
+    xp = namespace(mean)
+    size = xp.abs(mean)
+    # Far out σ(a) is eᵃ, whose expectation is exact, while the mixture's tails fall too fast.
+    far = xp.exp(xp.minimum(variance / 2 - size, 0.0))
+    minor = xp.where(size - 1.5 * variance > 10, far, _expectations(size, variance)[0])
+    positive = mean > 0
+    return xp.stack(
+        [xp.where(positive, minor, 1 - minor), xp.where(positive, 1 - minor, minor)], axis=1
+    )
+
+
+def _expectations(size: Array, variance: Array) -> tuple[Array, Array, Array]:
+    """E[σ(a)], E[σ′(a)] and E[ln(1 + eᵃ)], for a ~ N(−size, variance)."""
+    xp = namespace(size)
+    mixture = xp.asarray(NORMAL_MIXTURE, device=size.device)
+    shares, widths = mixture[0, :], xp.sqrt(mixture[1, :, None] + variance)
+    z = size / widths
+    heights, tail = xp.exp(-0.5 * z * z) / (2 * np.pi) ** 0.5, shares @ ndtr(-z)
+    return tail, shares @ (heights / widths), shares @ (heights * widths) - size * tail

@@ -1,0 +1,32 @@
+"""Text for a terminal."""
+
+import shutil
+import unicodedata
+from collections.abc import Sequence
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out, so that a file cannot steer the terminal."""
+    return "".join(repr(c)[1:-1] if unicodedata.category(c) == "Cc" else c for c in text)
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """The lines of a table: labels on the left, and figures to the right.
+
+    One that is too wide for the terminal continues below, with its labels repeated.
+    """
+    from rich.cells import cell_len
+
+    rows = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    room = shutil.get_terminal_size((100, 0)).columns
+    fits = sum(widths) + 2 * len(widths) <= room
+    each = len(widths) if fits else max(1, (room - widths[0]) // (max(widths[1:]) + 2))
+    lines = []
+    for first in range(1, len(widths), each):
+        lines.append("")
+        for row in rows:
+            shown = zip(row[first : first + each], widths[first:], strict=False)
+            figures = "".join(" " * (width + 2 - cell_len(cell)) + cell for cell, width in shown)
+            lines.append(row[0] + " " * (widths[0] - cell_len(row[0])) + figures)
+    return lines
