@@ -24,7 +24,7 @@ warnings.simplefilter("ignore")  # the peers' own
 
 def labelled(name):
     """With text columns as indicators."""
-    if hasattr(datasets, f"load_{name}"):
+    if name in ("iris", "wine", "digits", "breast_cancer"):
         return getattr(datasets, f"load_{name}")(return_X_y=True)
     frame = pd.read_csv(table_path(name)).dropna()
     rows = pd.get_dummies(frame.drop(columns="label"), drop_first=True)

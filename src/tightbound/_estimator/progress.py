@@ -30,7 +30,7 @@ def reporter(verbose: Verbose) -> Report:
 
 
 def warn_unless_converged(stop: Stop, max_iter: int, tol: float | None) -> bool:
-    """Returns whether it converged. With tol=0 the user asked for `max_iter` steps, and got them."""
+    """Returns whether it converged. With tol=0, `max_iter` steps were asked for."""
     if stop is not Stop.CONVERGED and max_iter and tol != 0:
         message = f"The fit did not converge: {stop.value} (max_iter={max_iter}, tol={tol})."
         warnings.warn(message, ConvergenceWarning, stacklevel=3)

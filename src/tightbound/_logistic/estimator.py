@@ -40,7 +40,7 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
         Of the logit at the columns' means under a learned prior; else of the raw intercept.
     fit_intercept : bool, default=True
     min_prior_variance : float, default=0.25
-        The floor of "auto". It falls where there are fewer than eight rows to a column.
+        The floor of "auto". It falls where there are fewer than two rows to a column.
     class_weight : dict or "balanced", default=None
     max_iter : int, default=5000
     tol : float, default=None
@@ -91,7 +91,7 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
         self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit to dense or sparse rows, with labels of any type. A weight counts repeats of its row."""
+        """Rows may be sparse, and labels of any type. A weight counts repeats of its row."""
         arguments.check_choice("method", self.method, ["quadrature", "bound"])
         arguments.check_whole("max_iter", self.max_iter, 1)
         arguments.check_optional_number("tol", self.tol, zero_allowed=True)
@@ -118,6 +118,7 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
         self.lower_bound_, self.lower_bounds_ = ascent.bound, ascent.bounds
         self.n_iter_ = len(ascent.bounds)
         self._posterior: Posterior = posterior
+        self._crowded = belief.learned and not belief.per_column and belief.room(weights.sum()) < 1
         remember_columns(self, X)
         self.converged_ = warn_unless_converged(ascent.stop, self.max_iter, self.tol)
         return self
@@ -168,7 +169,7 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
         return draws[:, 0] if len(self.classes_) == 2 else draws
 
     def summary(self, level: float = 0.95) -> Listing:
-        """For each coefficient: mean, sd, interval, odds ratio and probability of being positive."""
+        """Each coefficient's mean, sd, interval, odds ratio and chance of being positive."""
         check_is_fitted(self)
         reach, posterior = ndtri(0.5 + _checked_level(level) / 2), self._posterior
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)])
@@ -195,7 +196,9 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
         )
         note = f"Log-odds of {against}, per unit of each column, with {level * 100:g}% intervals."
         if not posterior.q.dense:
-            note += " The covariance is approximated as diagonal plus low rank, so these are too narrow."
+            note += " These are too narrow: the covariance is diagonal plus low rank."
+        elif self._crowded:
+            note += " With so few rows for the columns, strong effects are shrunk too; try 'ard'."
         elif self.method == "bound" and not many:
             note += " Under method='bound' these are too narrow."
         return Listing(rows, note)

@@ -18,7 +18,7 @@ from tightbound.variational import Ascent, MomentsPass, Step, Stop, ascend
 
 # The most parameters that get a dense covariance. It costs their square for each row.
 _MOST_DENSE, _MOST_DENSE_OTHERWISE = 5001, 1600
-_ROWS_A_COLUMN_FOR_THE_FLOOR = 8
+_ROWS_A_COLUMN_FOR_THE_FLOOR = 2
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,10 @@ class Belief:
     def per_column(self) -> bool:
         return isinstance(self.variance, str) and self.variance == "ard"
 
+    def room(self, weight: float) -> float:
+        """Below 1 where rows are so few for the columns that the floor would only overfit."""
+        return min(1.0, float(weight) / (_ROWS_A_COLUMN_FOR_THE_FLOOR * self.means.shape[1]))
+
 
 @dataclass(frozen=True)
 class Fitting:
@@ -51,6 +55,8 @@ class Fitting:
     def __call__(self, source: ArraySource) -> tuple[Posterior, Ascent[State, LogisticSums]]:
         belief, weight = self.belief, float(source.weights.sum())
         n_logits, n_columns = belief.means.shape
+        if np.count_nonzero(source.weights) < min(source.n_rows, n_columns):
+            source = source.take(np.flatnonzero(source.weights))  # the others would widen the span
         matrix = np.ndim(belief.variance) == 2
         # The span serves only a prior that is the same in every direction.
         wide = source.n_rows < min(n_columns, _MOST_DENSE) and not (matrix or belief.per_column)
@@ -118,12 +124,7 @@ class Fitting:
             return LearnedPrior(
                 means, belief.intercept_variance, True, 1 / max(weight, 4 * n_columns), 0.0, first
             )
-        # The floor keeps intervals honest. With few rows for the columns it would only overfit.
-        least = (
-            belief.least_variance
-            * dense
-            * min(1.0, weight / (_ROWS_A_COLUMN_FOR_THE_FLOOR * n_columns)) ** 2
-        )
+        least = belief.least_variance * dense * belief.room(weight) ** 2
         return LearnedPrior(
             means, belief.intercept_variance, False, 1 / n_columns, least, max(first, least)
         )
@@ -133,19 +134,23 @@ class Fitting:
     ) -> tuple[State, Ascent[State, LogisticSums]]:
         """On many rows, get close on a sample, and stop once a step has next to nothing to gain."""
         size = self.belief.means.shape[0] * model.frame.size
-        sample_size = max(8192, 40 * size, source.n_rows // 32)
-        start, tol = model.start(weight), max(1e-9 * weight, 1e-10 * size**2.5)
-        if source.n_rows < 4 * sample_size:
+        # Many classes converge slowly near separation, long after the answer has stopped changing.
+        slack = min(1e-9 * weight * self.belief.means.size**2, 0.3) * (len(self.belief.means) > 1)
+        start, tol = model.start(weight), max(1e-9 * weight, 1e-10 * size**2, slack)
+        sample_size = max(4096, 20 * size, source.n_rows // 64)
+        if source.n_rows < 8 * sample_size:
             ascent = self._ascend(model, source, start, tol)
             return ascent.state, ascent
-        rows = np.unique(np.random.default_rng(0).integers(source.n_rows, size=sample_size))
-        sample = source.take(rows)
-        if (sample_weight := float(sample.weights.sum())) > 0:
-            rough = ascend(
-                model, sample, model.start(sample_weight), max_iter=self.max_iter, tol=0.1 * size
-            )
-            start = model.scaled_up(rough.last, weight / sample_weight)
-        close = 1e-3 * size if self.quadrature and self.tol is None else 0.0
+        rng, rough, known = np.random.default_rng(0), None, 0.0
+        # A fit to a few rows, then two steps on a sixth of them, leave two passes to do on all.
+        for n_rows, n_steps in ((sample_size, 50), (source.n_rows // 6, 2)):
+            sample = source.take(np.flatnonzero(rng.random(source.n_rows) < n_rows / source.n_rows))
+            if (seen := float(sample.weights.sum())) <= known:
+                continue
+            state = model.start(seen) if rough is None else model.scaled_up(rough, seen / known)
+            rough, known = ascend(model, sample, state, max_iter=n_steps, tol=0.1 * size).last, seen
+            start = model.scaled_up(rough, weight / known)
+        close = 1e-2 * size if self.quadrature and self.tol is None else 0.0
         ascent = self._ascend(model, source, start, tol, close)
         if ascent.stop is not Stop.ASKED:
             return ascent.state, ascent

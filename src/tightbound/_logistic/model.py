@@ -18,12 +18,16 @@ from tightbound._sources import Pass, Source
 from tightbound._typing import Floats
 from tightbound.variational import Gaussian, Model, Step
 
+_RECOVERY, _LEAST_STRIDE = 1.2, 0.03
+
 
 @dataclass(frozen=True)
 class State:
     q: Gaussian
     precisions: Floats
     """Those that the prior has learned."""
+    stride: float = 1.0
+    """How far the precision moves towards its update. Near separation a whole step oscillates."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ class Logistic(Model[State, LogisticSums]):
 
     def update(self, state: State, summary: LogisticSums) -> State:
         """S⁻¹ = S0⁻¹ + curvature, and m moves by S times the bound's gradient."""
-        curvature = np.tril(summary.curvature) + np.tril(summary.curvature, -1).T
+        curvature = _symmetric(summary.curvature)
 
         def solve(precisions: Floats) -> Gaussian:
             prior = self.prior.gaussian(precisions)
@@ -68,12 +72,18 @@ class Logistic(Model[State, LogisticSums]):
             if (learned == precisions).all():
                 break
             q, precisions = solve(learned), learned
-        return State(q, precisions)
+        if state.stride < 1:
+            q = Gaussian(
+                q.mean, state.q.precision + state.stride * (q.precision - state.q.precision)
+            )
+        return State(q, precisions, min(1.0, _RECOVERY * state.stride))
 
     def halfway(self, state: State, overshot: State) -> State:
         mean, precision = state.q.mean + overshot.q.mean, state.q.precision + overshot.q.precision
         return State(
-            Gaussian(mean / 2, precision / 2), np.sqrt(state.precisions * overshot.precisions)
+            Gaussian(mean / 2, precision / 2),
+            np.sqrt(state.precisions * overshot.precisions),
+            max(overshot.stride / 2, _LEAST_STRIDE),
         )
 
     def promise(self, step: Step[State, LogisticSums]) -> float:
@@ -84,8 +94,9 @@ class Logistic(Model[State, LogisticSums]):
 
     def scaled_up(self, step: Step[State, LogisticSums], factor: float) -> State:
         """From a fit to a sample, a start for `factor` times as many rows."""
-        summary = replace(step.summary, curvature=factor * step.summary.curvature)
-        return self.update(step.state, summary)
+        state = self.update(step.state, step.summary)
+        precision = state.q.precision + (factor - 1) * _symmetric(step.summary.curvature)
+        return replace(state, q=Gaussian(state.q.mean, precision))
 
     def _flat(self, size: int, weight: float) -> Floats:
         return np.eye(size) * weight / 4
@@ -123,6 +134,10 @@ class FactorisedLogistic(Logistic):
 
     def _flat(self, size: int, weight: float) -> Floats:
         return np.full(size, weight / 4)
+
+
+def _symmetric(lower: Floats) -> Floats:
+    return np.tril(lower) + np.tril(lower, -1).T
 
 
 def _plus(matrix: Floats, other: Floats) -> Floats:

@@ -141,7 +141,7 @@ class DiagonalPass(UnderPosterior):
         )
 
     def bends(self, block: Block) -> Floats:
-        """What `CurvatureProduct` needs of each row: its curvature, or its shares of the classes."""
+        """For `CurvatureProduct`: each row's curvature, or its shares of the classes."""
         means, variances = self._logits(self.frame.design(block.values))
         if self.n_logits == 1:
             return self.two_class_terms(block, means[:, 0], variances[:, 0])[2][:, None]

@@ -20,7 +20,7 @@ class GivenPrior:
     def on_raw_columns(
         cls, frame: Frame, means: Floats, variance: Floats, intercept_variance: float
     ) -> "GivenPrior":
-        """`means` is logits by columns. `variance` is a vector or a matrix, and serves every logit."""
+        """`means` is logits by columns. `variance`, a vector or a matrix, serves each logit."""
         scale, n_columns = frame.scale, len(frame.scale)
         mean = means * scale
         if frame.intercept:
@@ -78,7 +78,7 @@ class LearnedPrior:
         return Gaussian(mean.ravel(), precision.ravel())
 
     def learn(self, q: Gaussian, precisions: Floats) -> Floats:
-        """MacKay's form of E[α] = (a0 + n/2) / (b0 + ½ E‖w‖²). It has the same fixed point, sooner."""
+        """MacKay's form of E[α] = (a0 + n/2) / (b0 + ½ E‖w‖²). It converges sooner."""
         n_logits, n_columns = self.means.shape
         mean, variances = (a.reshape(n_logits, -1)[:, :n_columns] for a in (q.mean, q.variances))
         axis = 0 if self.per_column else None

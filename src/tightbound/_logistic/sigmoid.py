@@ -23,7 +23,7 @@ NORMAL_MIXTURE = np.array(
 
 
 def by_quadrature(margin: Array, variance: Array) -> tuple[Array, Array, Array]:
-    """E[ln σ(a)], its slope E[σ(−a)] and its curvature E[σ′(a)], where the mean of a is the margin."""
+    """E[ln σ(a)], its slope E[σ(−a)] and its curvature E[σ′(a)], at E[a] = margin."""
     xp = namespace(margin)
     minor, curvature, softplus = _expectations(xp.abs(margin), variance)
     return xp.minimum(margin, 0.0) - softplus, xp.where(margin > 0, minor, 1 - minor), curvature

@@ -13,7 +13,7 @@ from tightbound._sources.protocol import SummaryT
 
 StateT = TypeVar("StateT")
 
-_MOST_HALVINGS = 30
+_MOST_HALVINGS = 16
 _ROUNDING = 1e-13
 
 
