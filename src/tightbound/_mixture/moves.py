@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import entr
 
 from tightbound._lazy import lazy
 from tightbound._mixture.fit import Fit
@@ -62,31 +61,32 @@ class Memberships:
 
     @lazy
     def shares(self) -> Floats:
-        """Rows by components."""
-        return self.sample.map(Probabilities(self.fit.state.components))
+        """Components by rows, and never 0. Guesses need no more than float32."""
+        probabilities = Probabilities(self.fit.state.components)
+        return np.maximum(self.sample.map(probabilities).T, 1e-15, dtype=np.float32, order="C")
 
     @lazy
-    def entries(self) -> tuple[Indices, Indices, Floats]:
-        """The component, row and share of every share that matters, by component."""
-        components, rows = np.divmod(np.flatnonzero((self.shares > 1e-5).T), self.sample.n_rows)
-        return components, rows, self.shares[rows, components]
+    def _weights(self) -> Floats:
+        return (self.sample.weights / self.sample.weights.max()).astype(np.float32)
 
-    def total(self, terms: Floats) -> Floats:
-        """For each component, the weighted sum of a term for each of its entries."""
-        components, rows, _ = self.entries
-        return np.bincount(components, terms * self.sample.weights[rows], self.fit.size)
+    def _total(self, terms: Floats) -> Floats:
+        return (terms @ self._weights).astype(np.float64) * self.sample.weights.max()
 
-    def merge_gains(self, partners: Indices) -> Floats:
-        """For each k, the change in score from merging it with partners[k], before any update."""
+    def _entropy(self, shares: Floats) -> Floats:
+        return -self._total(shares * np.log(shares))
+
+    @lazy
+    def _entropies(self) -> Floats:
+        return self._entropy(self.shares)
+
+    def merge_gains(self, first: Indices, second: Indices) -> Floats:
+        """For each pair, the change in score from merging it, before any update."""
         model, tally = self.fit.model, self.fit.tally
-        components, rows, own = self.entries
-        other = self.shares[rows, partners[components]] + 1e-300
-        half = self.total(own * np.log1p(other / own))
-        mutual = (partners[partners] == np.arange(len(partners))).all()
-        entropy = half + (half[partners] if mutual else self.total(other * np.log1p(own / other)))
-        worth = model.worth(Tally.join(tally, tally + tally[partners]), self.fit.step)
-        apart, merged = worth[: len(tally)], worth[len(tally) :]
-        return merged - apart - apart[partners] - (1 - model.entropy_penalty) * entropy
+        entropy = self._entropies[first] + self._entropies[second]
+        entropy -= self._entropy(self.shares[first] + self.shares[second])
+        worth = model.worth(Tally.join(tally, tally[first] + tally[second]), self.fit.step)
+        gains = worth[len(tally) :] - worth[first] - worth[second]
+        return gains - (1 - model.entropy_penalty) * entropy
 
     @lazy
     def merges(self) -> list[Move]:
@@ -94,38 +94,31 @@ class Memberships:
         if self.fit.size == 1:
             return []
         tally, components = self.fit.tally, self.fit.state.components
-        overlap = (self.shares.T * self.sample.weights) @ self.shares
-        overlap /= np.sqrt(tally.counts + 1e-9)
-        distances = np.array(
-            [
-                _linalg.squared_lengths(components.whiteners, components.means - m)
-                for m in components.means
-            ]
-        )
-        moves = {}
+        overlap = (self.shares * self._weights) @ self.shares.T / np.sqrt(tally.counts + 1e-9)
+        means, whiteners = components.means, components.whiteners
+        distances = np.array([_linalg.squared_lengths(whiteners, means - mean) for mean in means])
+        pairs = set()
         for closeness in (overlap, -distances - distances.T):
             np.fill_diagonal(closeness, -np.inf)
-            partners = closeness.argmax(1)
-            merged = tally + tally[partners]
-            for k, gain in enumerate(self.merge_gains(partners)):
-                pair = min(k, partners[k]), max(k, partners[k])
-                moves[pair] = Move(gain, pair, merged[k : k + 1])
-        return best_first(list(moves.values()))
+            pairs |= {(min(pair), max(pair)) for pair in enumerate(closeness.argmax(1).tolist())}
+        first, second = np.array(sorted(pairs)).T
+        gains, merged = self.merge_gains(first, second), tally[first] + tally[second]
+        return best_first(
+            [Move(gains[n], pair, merged[n : n + 1]) for n, pair in enumerate(sorted(pairs))]
+        )
 
     @lazy
     def deletions(self) -> list[Move]:
         """The other components take over the rows, and the price of one component is saved."""
         if self.fit.size == 1:
             return []
-        model, tally, (_, _, shares) = self.fit.model, self.fit.tally, self.entries
-        rest = np.maximum(1 - shares, 1e-12)
-        total = tally.counts.sum()
-        likelihood = self.total(np.log(rest)) - total * np.log(
+        model, tally, total = self.fit.model, self.fit.tally, self.fit.weight
+        rest = np.maximum(1 - self.shares, 1e-12)
+        gains = self._total(np.log(rest)) - total * np.log(
             np.maximum(1 - tally.counts / total, 1e-12)
         )
         worth = model.worth(Tally.join(tally, tally * 0.5), self.fit.step)
-        price = worth[: len(tally)] - 2 * worth[len(tally) :] - tally.counts * np.log(2)
-        gains = likelihood + price
+        gains += worth[: len(tally)] - 2 * worth[len(tally) :] - tally.counts * np.log(2)
         if model.entropy_penalty:
-            gains += model.entropy_penalty * self.total(entr(shares) + entr(rest))
+            gains += model.entropy_penalty * (self._entropies + self._entropy(rest))
         return best_first([Move(gain, (k,), tally[:0]) for k, gain in enumerate(gains)])

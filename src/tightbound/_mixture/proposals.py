@@ -105,7 +105,7 @@ class Proposals:
     def _splits(self) -> list[Move]:
         """Each pair of halves, priced as the reverse of a merge."""
         size, halves = self.fit.size, self._probe.fit.tally
-        gains = -self._probe.merge_gains(np.roll(np.arange(2 * size), size))
+        gains = -self._probe.merge_gains(np.arange(size), size + np.arange(size))
         moves = (Move(gains[k], (k,), halves[k::size]) for k in range(size))
         least = self.trials.survey.least_count
         return best_first([move for move in moves if move.added.counts.min() > least])

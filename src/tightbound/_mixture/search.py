@@ -67,12 +67,14 @@ class Search:
             fits.append(self._develop(begun, sample))
         fits = trials.ranked(fits)
         trials.allow(0.5)
+        patience = 3 if len(trials.survey.samples) < 3 else 1  # larger samples will try again
         for index, fit in enumerate(fits[:2]):
             others = [other for other in fits if other is not fit and not trials.exhausted]
             begun = [fit, *(trials.adopt(fit.model, other, sample, fit.score) for other in others)]
             if index == 0:
                 begun += openings.restarts(fit, self.n_starts - 1)
-            fits[index] = self._improve(trials.ranked(begun)[0], sample, patience=1 if index else 3)
+            if (best := trials.ranked(begun)[0]) is not fit or (index == 0 and patience > 1):
+                fits[index] = self._improve(best, sample, 1 if index else patience)
         return trials.ranked(fits)
 
     def _develop(self, begun: list[Fit], sample: ArraySource) -> Fit:

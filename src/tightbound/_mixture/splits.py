@@ -38,12 +38,13 @@ def halve(
 
 def _representatives(memberships: Memberships, rng: np.random.Generator) -> Floats:
     """The same number of rows for each component, evenly drawn by their shares: (K, M, D)."""
-    sample, (_, rows, shares) = memberships.sample, memberships.entries
+    sample = memberships.sample
     size = min(192 + 4 * sample.n_columns, 1024)
-    masses = memberships.total(shares)
-    marks = masses.cumsum()[:, None] - masses[:, None] * (np.arange(size) + rng.random()) / size
-    cumulative = (shares * sample.weights[rows]).cumsum()
-    return sample.values[rows[cumulative[:-1].searchsorted(marks)]]
+    marks = (np.arange(size) + rng.random()) / size
+    cumulatives = ((shares * sample.weights).cumsum() for shares in memberships.shares)
+    return sample.values[
+        np.array([each[:-1].searchsorted(marks * each[-1]) for each in cumulatives])
+    ]
 
 
 def _views(standardised: Floats, whitened: Floats, rng: np.random.Generator) -> Floats:

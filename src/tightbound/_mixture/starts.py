@@ -32,6 +32,7 @@ def nearest(sample: ArraySource, centres: Floats, metric: Floats, dense: bool) -
 
 def spread_out(sample: ArraySource, size: int, metric: Floats, rng: Generator) -> Floats:
     """Greedy k-means++: distinct rows, each the best of a few drawn far from those before."""
+    sample = sample.thin(max(1024, 32 * size), int(rng.integers(2**32)))
     points = _whitened(sample.values - sample.values[len(sample.values) // 2], metric).T
     lengths = (points * points).sum(0)
 

@@ -106,8 +106,8 @@ class Survey:
         """
         size = self.total_weight * max(1.0, self.source.n_columns / 16)
         return min(
-            max(1e-8 * size * max(1.0, size / 1000) ** 2.5, 1e-6),
-            max(1.0, 1e-6 * size),
+            max(1e-8 * size * max(1.0, size / 1000) ** 3, 1e-6),
+            max(2.0, 1e-6 * size),
             1e-4 * size,
         )
 

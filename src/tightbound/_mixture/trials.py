@@ -49,7 +49,7 @@ class Trials:
 
     def tolerance(self, source: Source) -> float:
         weight = self.survey.weight_of(source)
-        return min(0.01, 2e-4 * weight) + 1e-5 * weight * max(1.0, source.n_columns / 16)
+        return min(0.01, 2e-4 * weight) + 2e-5 * weight * max(1.0, source.n_columns / 16)
 
     def climb(
         self,

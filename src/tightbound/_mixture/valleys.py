@@ -24,7 +24,7 @@ def has_valley(memberships: Memberships, pair: tuple[int, int], blur: Floats) ->
     if not (length := direction @ (end - start)) > 0:
         return False
     direction /= length
-    shares = memberships.shares[:, both].sum(1)
+    shares = memberships.shares[both].sum(0)
     rows = np.flatnonzero(shares > 1e-3)
     positions = (sample.values[rows] - start) @ direction
     width = np.sqrt(_BANDWIDTH**2 + 3 * blur @ direction**2)  # wide enough to bridge a grid
