@@ -169,3 +169,14 @@ def test_sparse_rows_are_never_made_dense(n_rows, n_columns):
 def test_bad_input(rows, labels, arguments, message):
     with pytest.raises(ValueError, match=message):
         Regression(**arguments).fit(rows, labels)
+
+
+@pytest.mark.parametrize(("shape", "most_dense"), [((200, 4), 99), ((30, 60), 99), ((200, 4), 2)])
+def test_an_offset_changes_nothing_in_sparse_rows(monkeypatch, shape, most_dense):
+    monkeypatch.setattr("tightbound._logistic.fitting._MOST_DENSE", most_dense)
+    rows, labels = labelled(*shape, strength=3)
+    far = sparse.csr_array(rows + np.eye(shape[1])[0] * 1.7e9)
+    expected = Regression().fit(rows, labels).predict_proba(rows)
+    np.testing.assert_allclose(
+        Regression().fit(far, labels).predict_proba(far), expected, atol=1e-4
+    )

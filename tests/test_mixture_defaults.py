@@ -100,6 +100,7 @@ def awkward_tables():
 @pytest.mark.parametrize("estimator", ALL)
 @pytest.mark.parametrize("size", ["auto", 3])
 @pytest.mark.parametrize("name", awkward_tables())
+@pytest.mark.filterwarnings("ignore:Only 1 of the 3 groups")
 def test_awkward_tables_get_a_finite_fit(estimator, size, name):
     rows = awkward_tables()[name]
     model = estimator(size, covariance_type="auto", random_state=0).fit(rows)

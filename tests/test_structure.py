@@ -9,6 +9,7 @@ import pytest
 from making import FORMS, groups
 from scipy import stats
 from scipy.integrate import trapezoid
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
 import tightbound as tb
@@ -229,3 +230,30 @@ def test_a_tight_knot_of_outliers_scores_low(estimator, n_rows, n_outliers):
     tails = estimator("auto", random_state=0).fit(rows).tail_probability(rows)
     assert tails[:n_outliers].max() < 0.005
     assert np.median(tails) == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.parametrize("estimator", ALL)
+@pytest.mark.parametrize("weights", [3, 1000, np.arange(180) % 10 + 1])
+def test_copies_of_rows_do_not_become_groups(estimator, weights):
+    rows, labels = groups(180, 2)
+    found = estimator("auto", random_state=0).fit_predict(rows, sample_weight=weights)
+    assert adjusted_rand_score(labels, found) > 0.98
+
+
+@pytest.mark.parametrize(("n_groups", "angle"), [(6, 0.4), (12, 1.1)])
+def test_thin_groups_of_few_rows_on_any_seed(n_groups, angle):
+    labels = np.arange(n_groups).repeat(60)
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        rows = np.c_[rng.normal(0, 10, len(labels)), rng.normal(1.2 * labels, 0.1)]
+        rows = rows @ [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
+        assert adjusted_rand_score(labels, cluster(rows, random_state=seed).labels_) > 0.95
+
+
+def test_more_groups_than_the_rows_need_are_still_given():
+    assert set(cluster(groups(180, 2)[0], 10).labels_) == set(range(10))
+
+
+def test_more_groups_than_distinct_rows_is_said():
+    with pytest.warns(ConvergenceWarning, match="Only 3 of the 5"):
+        assert cluster(10 * np.eye(3).repeat(4, axis=0), 5).n_clusters_ == 3

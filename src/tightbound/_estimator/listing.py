@@ -48,5 +48,5 @@ class Listing(list[Mapping[str, Any]]):
 
 def _shown(value: object) -> str:
     if isinstance(value, float):
-        return f"{value:,.1f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
+        return f"{value:,.1f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
     return str(value)

@@ -1,5 +1,7 @@
 """From what the user passed to a source of rows that are safe to compute on."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,9 +23,10 @@ def rows_to_fit(
     """The estimator is left as it was; call `remember_columns` once the fit has succeeded."""
     values = X
     if not _is_plain(X):
-        values = check_array(
-            X, accept_sparse, ensure_all_finite=False, estimator=estimator, input_name="X"
-        )
+        with _naming_the_column(X):
+            values = check_array(
+                X, accept_sparse, ensure_all_finite=False, estimator=estimator, input_name="X"
+            )
     return _checked(as_source(values, sample_weight, n_jobs=estimator.n_jobs), X)
 
 
@@ -47,6 +50,20 @@ def rows_to_predict(
             estimator, X, reset=False, accept_sparse=accept_sparse, ensure_all_finite=False
         )
     return _checked(as_source(values, sample_weight, n_jobs=estimator.n_jobs), X)
+
+
+@contextmanager
+def _naming_the_column(X: Any) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        for name in getattr(X, "columns", ()):
+            column = np.asarray(X[name])
+            if column.dtype.kind in "mM" or any(isinstance(cell, str) for cell in column):
+                raise ValueError(
+                    f"Column {name!r} of X holds text or dates; leave it out, or encode it."
+                ) from error
+        raise
 
 
 def _is_plain(X: Any) -> bool:

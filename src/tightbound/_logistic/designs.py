@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from tightbound._lazy import lazy
 from tightbound._sources import namespace
 from tightbound._typing import Array, Floats
 
@@ -26,6 +27,14 @@ class Frame:
     def units(self) -> Floats:
         """What each feature was divided by."""
         return np.append(self.scale, np.ones(int(self.intercept)))
+
+    @lazy
+    def far_origin(self) -> Floats:
+        """The origin, where it is so many sds from 0 that the column cannot be sparse; else 0.
+
+        Sparse rows subtract this part from their cells, or its square would swamp them.
+        """
+        return np.where(np.abs(self.origin) > 1e4 * self.scale, self.origin, 0.0)
 
     def features(self, values: Any) -> Array:
         """φ itself, dense."""
@@ -78,20 +87,26 @@ class SparseDesign:
             slopes = slopes / scale
             return self.values @ slopes + (intercept - origin @ slopes)
         slopes = slopes / scale**2
-        return self._excess_squares() @ slopes + (intercept + origin**2 @ slopes)
+        return self._excess_squares() @ slopes + (intercept + self._near_squares @ slopes)
 
     def transposed_times(self, matrix: Floats, squared: bool = False) -> Floats:
         origin, scale, totals = self.frame.origin[:, None], self.frame.scale[:, None], matrix.sum(0)
         if squared:
-            products = (self._excess_squares().T @ matrix + origin**2 * totals) / scale**2
+            products = (
+                self._excess_squares().T @ matrix + self._near_squares[:, None] * totals
+            ) / scale**2
         else:
             products = (self.values.T @ matrix - origin * totals) / scale
         return np.vstack([products, totals]) if self.frame.intercept else products
 
+    @property
+    def _near_squares(self) -> Floats:
+        return (self.frame.origin - self.frame.far_origin) ** 2
+
     def _excess_squares(self) -> Any:
-        """(x − origin)² − origin², which is 0 wherever x is."""
+        """(x − origin)², less what it is at x = 0."""
         x = self.values
-        cells = x.data * (x.data - 2 * self.frame.origin[x.indices])
+        cells = (x.data - self.frame.origin[x.indices]) ** 2 - self._near_squares[x.indices]
         return sparse.csr_array((cells, x.indices, x.indptr), x.shape)
 
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 
 from tightbound._estimator.progress import Report
 from tightbound._logistic.designs import Frame
@@ -107,9 +106,7 @@ class Fitting:
             return Frame(zeros, np.asarray(self.belief.variance) ** -0.5, intercept)
         moments = source.reduce(MomentsPass(diagonal=True))
         sd, size = np.sqrt(np.maximum(moments.covariance, 0)), np.abs(moments.mean)
-        # Sparse sums are not centred first, so they tell a constant less sharply.
-        constant = sd <= (1e-7 if sparse.issparse(source.values) else 1e-15) * size
-        scale = np.where(constant, np.where(size > 0, size, 1.0), sd)
+        scale = np.where(sd > 1e-15 * size, sd, np.where(size > 0, size, 1.0))
         return Frame(moments.mean if intercept else zeros, scale, intercept)
 
     def _prior(self, frame: Frame, means: Floats, weight: float, dense: bool, wide: bool) -> Prior:

@@ -27,7 +27,7 @@ class Span:
         if sparse.issparse(values):
             # The origin joins as one more row, which the mixing subtracts from all the others.
             rows = sparse.vstack([values, sparse.csr_array(frame.origin[None])], format="csr")
-            rows.data /= frame.scale[rows.indices]
+            rows.data = (rows.data - frame.far_origin[rows.indices]) / frame.scale[rows.indices]
             products = as_dense(rows @ rows.T)
             products = (
                 products[:-1, :-1] - products[-1:, :-1] - products[:-1, -1:] + products[-1, -1]

@@ -49,6 +49,7 @@ def births(fit: Fit, source: Source, rng: np.random.Generator) -> list[Move]:
             sizes = (np.vecdot(shares, distances)[:, None] / n_columns + 1) / (counts + 1)
 
     # Knots close together are one group, which the first of them will grow to cover.
+    copies = max(1.0, np.median(worst.weights)) if source.n_columns > 1 else 1.0
     moves: list[Move] = []
     taken = np.zeros(len(seeds), dtype=bool)
     for seed in np.argsort(-gains):
@@ -57,5 +58,5 @@ def births(fit: Fit, source: Source, rng: np.random.Generator) -> list[Move]:
             mean = shares[seed] @ worst.values / counts[seed]
             newborn = Tally.of(counts[seed], mean[None], sizes[seed] * typical[None])
             price = (1 + 0.5 * n_columns) * np.log1p(total) + 0.5 * np.log1p(counts[seed, 0])
-            moves.append(Move(gains[seed] - price, (), newborn))
+            moves.append(Move(gains[seed] / copies - price, (), newborn))
     return [move for move in moves if move.gain > 0]

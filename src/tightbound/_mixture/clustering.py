@@ -1,11 +1,13 @@
 """The estimator of groups."""
 
-from dataclasses import replace
+import warnings
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from tightbound._estimator import arguments
@@ -15,17 +17,16 @@ from tightbound._mixture import selection
 from tightbound._mixture.estimator import Sizes, sizes_asked
 from tightbound._mixture.fit import Fit
 from tightbound._mixture.forms import FORMS, forms_to_compare
-from tightbound._mixture.grouping import Setting, choose_space, real_groups
+from tightbound._mixture.grouping import Setting, choose_space, rank_groups
 from tightbound._mixture.likelihood import MaximumLikelihood
 from tightbound._mixture.mapped import MappedMixture
 from tightbound._mixture.model import AnyModel
 from tightbound._mixture.passes import Certainty, Labels, Probabilities
 from tightbound._mixture.search import Search
 from tightbound._mixture.survey import Survey
-from tightbound._mixture.trials import UNLIMITED, Trials
+from tightbound._mixture.trials import Trials
 from tightbound._sources import Source, single_threaded_blas
 from tightbound._typing import Floats, Indices
-from tightbound.variational import ascend
 
 _OVERLAP_CHARGES = {"groups": 0.5, "bound": 0.0, "bic": 0.0}
 _MAX_ITER = 2000
@@ -40,6 +41,7 @@ class MixtureClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     Parameters
     ----------
     n_clusters : "auto", int or range, default="auto"
+        If the criterion would leave some of them empty, "bic" is used instead.
     criterion : "groups", "bound" or "bic", default="groups"
         "groups" is the variational bound less half the entropy of the assignments, which
         prefers distinct groups. "bound" is the best density. "bic" fits Gaussians by maximum
@@ -94,19 +96,23 @@ class MixtureClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         survey = Survey.of(rows, rng)
         survey.check_room(max(sizes, default=1), "groups")
         with single_threaded_blas():
-            setting, fits = self._search(Setting.of(survey), sizes, rng)
+            plain = Setting.of(survey)
+            # The bound empties groups that the rows do not need; the likelihood never does.
+            for criterion in dict.fromkeys([self.criterion, "bic"]):
+                setting, fits = self._search(plain, criterion, sizes, rng)
+                order, labels = rank_groups(fits[0], setting, rows, keep_all=bool(sizes))
+                if labels.max() + 1 >= min(sizes, default=1):
+                    break
+            else:
+                message = (
+                    f"Only {labels.max() + 1} of the {min(sizes)} groups asked for hold any rows."
+                )
+                warnings.warn(message, ConvergenceWarning, stacklevel=2)
             fit = fits[0]
-            is_group = np.ones(fit.size, dtype=bool) if sizes else real_groups(fit, setting.survey)
-            groups = np.flatnonzero(is_group)
-            labels = setting.space.view(rows).map(Labels(fit.state.components[groups]))
-            members = np.bincount(labels, rows.weights, len(groups))
-            ranking = np.argsort(-members, kind="stable")
-            self.n_clusters_ = len(groups) if sizes else int(np.count_nonzero(members))
-            order = np.r_[groups[ranking], np.flatnonzero(~is_group)]
             self.mixture_ = MappedMixture(self.random_state, self.n_jobs)
             self.mixture_.describe(X, survey, setting, fits, order)
+        self.labels_, self.n_clusters_ = labels, int(labels.max()) + 1
         self._groups = fit.state.components[order[: self.n_clusters_]]
-        self.labels_ = np.argsort(ranking)[labels].clip(max=self.n_clusters_ - 1)
         self.cluster_centers_ = self.mixture_.means_[: self.n_clusters_]
         self.covariance_type_ = self.mixture_.covariance_type_
         self.selection_ = self.mixture_.selection_
@@ -148,50 +154,23 @@ class MixtureClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         return self.mixture_.space.view(rows)
 
     def _search(
-        self, setting: Setting, sizes: list[int], rng: np.random.Generator
+        self, setting: Setting, criterion: str, sizes: list[int], rng: np.random.Generator
     ) -> tuple[Setting, list[Fit]]:
-        report, charge = reporter(self.verbose), _OVERLAP_CHARGES[self.criterion]
-        models: list[AnyModel]
-        if self.criterion == "bic":
+        report, charge = reporter(self.verbose), _OVERLAP_CHARGES[criterion]
+        models: Sequence[AnyModel]
+        if criterion == "bic":
             forms = forms_to_compare(self.covariance_type, setting.survey)
-            models = [MaximumLikelihood.guarded(form, setting.survey) for form in forms]
-            hints = []
+            models, hints = [MaximumLikelihood.guarded(form, setting.survey) for form in forms], []
         else:
-            pilot = choose_space(
-                setting, charge, lambda survey: Search(Trials(survey, rng, report))
-            )
+            pilot = choose_space(setting, charge, lambda rows: Search(Trials(rows, rng, report)))
             setting, hints = pilot.setting, [pilot.fit]
             forms = forms_to_compare(self.covariance_type, setting.survey)
-            # A form too simple for the groups tiles each with several components, and can win.
-            free_size = pilot.fit.size if len(forms) > 1 and charge and not sizes else UNLIMITED
-            models = [
-                replace(
-                    setting.model(form, charge),
-                    free_size=UNLIMITED if form is FORMS["full"] else free_size + 1,
-                )
-                for form in forms
-            ]
+            models = pilot.models(forms, charge, size_is_free=not sizes)
         survey = setting.survey
-
-        def climb(model: AnyModel, state: Any) -> Fit:
-            def show(step: Any) -> None:
-                report(f"step {step.number} on all rows")
-
-            tol = 100 * survey.tolerance if survey.total_weight < 5000 else survey.tolerance
-            return Fit(
-                model,
-                ascend(
-                    model,
-                    survey.rows,
-                    state,
-                    max_iter=_MAX_ITER,
-                    tol=tol,
-                    accelerate=True,
-                    watch=show,
-                ),
-            )
-
+        finish = selection.Finish(
+            survey.rows, _MAX_ITER, max(survey.tolerance, 1e-7 * survey.total_weight), report
+        )
         search = Search(Trials(survey, rng, report), hints=hints)
         if sizes:
-            return setting, selection.find_each(search, models, climb, sizes)
-        return setting, selection.find(search, models, climb)
+            return setting, selection.find_each(search, models, finish, sizes)
+        return setting, selection.find(search, models, finish)

@@ -9,6 +9,7 @@ from tightbound._typing import Floats, Mask
 from tightbound.variational import Moments
 
 _RELATIVE_FLOOR = 1e-6
+_SMALLEST_SPREAD = 1e-140
 _LEVELS = np.linspace(0.025, 0.975, 20)
 
 
@@ -30,6 +31,10 @@ class Columns:
         """From the diagonal moments of all rows, and a sample of them."""
         described = [_describe(column, sample.weights) for column in sample.values.T]
         spread, step, heap = np.array(described).T
+        if (tiny := (spread > 0) & (spread < _SMALLEST_SPREAD)).any():
+            raise ValueError(
+                f"Column {tiny.argmax()} varies by under {_SMALLEST_SPREAD:g}; rescale it."
+            )
         varies = moments.covariance > (4e-16 * moments.mean) ** 2
         variance = np.where(varies, moments.covariance, 1.0)
         sd = np.sqrt(variance)

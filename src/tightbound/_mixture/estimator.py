@@ -21,11 +21,10 @@ from tightbound._mixture.likelihood import Estimate
 from tightbound._mixture.model import AnyModel
 from tightbound._mixture.search import Search
 from tightbound._mixture.survey import Survey
-from tightbound._mixture.tally import MixtureSums
 from tightbound._mixture.trials import Trials
 from tightbound._sources import single_threaded_blas
 from tightbound._typing import Indices
-from tightbound.variational import Step, Stop, ascend
+from tightbound.variational import Stop
 
 Sizes = int | str | Sequence[int]
 
@@ -137,24 +136,10 @@ class MixtureEstimator(FittedMixture, ABC):
         """Every structure that was compared, with the winner first."""
         report = reporter(self.verbose)
         tol = survey.tolerance if self.tol is None else self.tol * self._bound_unit(survey)
-
-        def show(step: Step[Any, MixtureSums]) -> None:
-            if step.number == 1 or step.number % self.verbose_interval == 0:
-                report(f"step {step.number} on all rows, bound {step.bound:.8g}")
-
-        def climb(model: AnyModel, state: Any) -> Fit:
-            rows = survey.source if self._plain else survey.rows
-            ascent = ascend(
-                model,
-                rows,
-                state,
-                max_iter=self.max_iter,
-                tol=tol,
-                accelerate=not self._plain,
-                watch=show,
-            )
-            return Fit(model, ascent)
-
+        rows, accelerate = (survey.source, False) if self._plain else (survey.rows, True)
+        climb = selection.Finish(
+            rows, self.max_iter, tol, report, accelerate, self.verbose_interval
+        )
         if self.warm_start and self.__sklearn_is_fitted__():
             model, state = self._warm_start(survey)
             return [climb(model, state)]

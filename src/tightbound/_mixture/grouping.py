@@ -1,7 +1,7 @@
 """What makes a mixture's components groups: the space they live in, and which of them count."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from tightbound._mixture.spaces import MOST_COLUMNS, Distinct, Map, Reduction, S
 from tightbound._mixture.student import StudentBayes
 from tightbound._mixture.survey import Survey
 from tightbound._mixture.warps import Warp, learn_warp
+from tightbound._sources import ArraySource
 from tightbound._typing import Floats, Indices, Mask
 from tightbound.variational import _linalg
 
@@ -66,6 +67,15 @@ class Pilot:
     def labels(self) -> Indices:
         return self.setting.survey.first_sample.map(Labels(self.fit.state.components))
 
+    def models(
+        self, forms: list[Form], overlap_charge: float, size_is_free: bool
+    ) -> list[StudentBayes]:
+        """A form too simple for the groups would tile each with components, so extras cost more."""
+        first, *simpler = (self.setting.model(form, overlap_charge) for form in forms)
+        if overlap_charge and size_is_free:
+            simpler = [replace(model, free_size=self.fit.size + 1) for model in simpler]
+        return [first, *simpler]
+
 
 def choose_space(
     plain: Setting, overlap_charge: float, search_on: Callable[[Survey], Search]
@@ -95,10 +105,27 @@ def choose_space(
     return best if best.score > unwarped.score + _WARP_MARGIN * weight else unwarped
 
 
-def real_groups(fit: Fit, survey: Survey) -> Mask:
+def rank_groups(
+    fit: Fit, setting: Setting, rows: ArraySource, keep_all: bool
+) -> tuple[Indices, Indices]:
+    """The components, with the groups first and from the largest down; and each row's group."""
+    is_group = np.ones(fit.size, dtype=bool) if keep_all else _real_groups(fit, setting.survey)
+    groups, mapped = np.flatnonzero(is_group), setting.space.view(rows)
+    labels = mapped.map(Labels(fit.state.components[groups]))
+    members = np.bincount(labels, rows.weights, len(groups))
+    ranking = np.argsort(-members, kind="stable")
+    labels, used = np.argsort(ranking)[labels], groups[ranking][: np.count_nonzero(members)]
+    if labels.max() >= len(used):  # rows of weight 0 went to a group that has no others
+        labels = mapped.map(Labels(fit.state.components[used]))
+    return np.r_[groups[ranking], np.flatnonzero(~is_group)], labels
+
+
+def _real_groups(fit: Fit, survey: Survey) -> Mask:
     """The components that are groups: not a few outliers, and not one tied value of one column."""
     counts = fit.step.summary.counts
-    real = counts >= min((_FEWEST_MEMBERS - 0.5) * survey.row_weight, 0.1 * counts.max())
+    real = counts >= min(
+        (_FEWEST_MEMBERS - 0.5) * survey.row_weight * survey.duplication, 0.1 * counts.max()
+    )
     if survey.source.n_columns > 1 and survey.columns.step.any() and real.sum() > 1:
         real &= ~_tied_values(fit, survey)
     real[counts.argmax()] = True

@@ -43,7 +43,7 @@ class Openings:
         trials = self.trials
         for metric in range(len(self._metrics) if model.form.dense else 1):
             size, misses, top = trials.fewest, 0, -np.inf
-            while misses < 2:
+            while misses < (4 if metric and self._thin_groups else 2):
                 state = self.state(model, size, metric)
                 rival = -np.inf if model.entropy_penalty else top
                 fit = trials.settle(model, self.sample, state, rival, max_iter=_RUNG_STEPS)
@@ -63,6 +63,13 @@ class Openings:
             if size > 1 and (number < required or not trials.exhausted):
                 state = self.state(fit.model, size, number // 2, next(seedings))
                 yield trials.settle(fit.model, self.sample, state, fit.score)
+
+    @lazy
+    def _thin_groups(self) -> bool:
+        """Whether groups are far from the table's own shape. Small starts then gain nothing."""
+        shaped = self.sample.values @ self._metrics[1].T
+        variances = np.linalg.eigvalsh(np.cov(shaped.T))
+        return bool(variances[-1] > 9 * np.median(variances[:-1]))
 
     @lazy
     def _metrics(self) -> list[Floats]:

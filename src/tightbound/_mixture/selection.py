@@ -1,20 +1,42 @@
 """From the searches' fits to one winner, and the table of all that were compared."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
 from math import log
 from typing import Any, TypedDict
 
 from tightbound._estimator.listing import Listing
+from tightbound._estimator.progress import Report
 from tightbound._mixture.fit import Fit
 from tightbound._mixture.model import AnyModel
 from tightbound._mixture.passes import LogLikelihood
 from tightbound._mixture.search import Search
 from tightbound._mixture.survey import Survey
-from tightbound.variational import ascend
+from tightbound._sources import Source
+from tightbound.variational import Step, ascend
 
-Finish = Callable[[AnyModel, Any], Fit]
+
+@dataclass(frozen=True)
+class Finish:
+    """The last ascent, on all rows."""
+
+    rows: Source
+    max_iter: int
+    tol: float
+    report: Report
+    accelerate: bool = True
+    interval: int = 10
+
+    def __call__(self, model: AnyModel, state: Any) -> Fit:
+        def show(step: Step[Any, Any]) -> None:
+            if step.number == 1 or step.number % self.interval == 0:
+                self.report(f"step {step.number} on all rows, bound {step.bound:.8g}")
+
+        limits: dict[str, Any] = {"max_iter": self.max_iter, "tol": self.tol}
+        return Fit(
+            model, ascend(model, self.rows, state, accelerate=self.accelerate, watch=show, **limits)
+        )
 
 
 class Structure(TypedDict):
@@ -46,8 +68,10 @@ def find(search: Search, models: Sequence[AnyModel], finish: Finish, size: int =
         if key != (best.model.form.name, best.size) and fit.size >= fewest
     ]
     if not survey.whole:  # only the finalists are worth passes over a large table
-        rivals = [fit for fit in rivals if fit.weight > 0.99 * survey.sample.weights.sum()]
-    best, *rivals = trials.ranked([best, *(_on_all_rows(fit, survey) for fit in rivals)])
+        rivals = [fit for fit in rivals if fit.weight > 0.99 * survey.samples[-1].weights.sum()]
+    rivals = [_on_all_rows(fit, survey) for fit in rivals]
+    if survey.duplication == 1:  # else the full weights would undo the search's caution
+        best, *rivals = trials.ranked([best, *rivals])
     start = best.state_for_weight(survey.total_weight, max(size, fewest))
     return [finish(best.model, start), *rivals]
 

@@ -90,7 +90,7 @@ def neighbour_metric(sample: ArraySource, variances: Floats, rng: Generator) -> 
     askers = rng.permutation(len(values))[:256]
     floor = np.diag(1e-6 * variances)
     metric = _linalg.whiten((sample.reduce(MomentsPass()).covariance + floor)[None])[0]
-    for _ in range(6):
+    for _ in range(20):
         points = values @ metric.T
         distances = np.vecdot(points, points) - 2 * points[askers] @ points.T
         gaps = []
@@ -99,7 +99,11 @@ def neighbour_metric(sample: ArraySource, variances: Floats, rng: Generator) -> 
             distances[np.arange(len(askers)), neighbours] = np.inf
             gaps.append(values[askers] - values[neighbours])
         differences = np.concatenate(gaps[1:])
-        metric = _linalg.whiten((differences.T @ differences / len(differences) + floor)[None])[0]
+        within = differences.T @ differences / len(differences) + floor
+        change = np.linalg.eigvalsh(metric @ within @ metric.T)
+        metric = _linalg.whiten(within[None])[0]
+        if change[-1] < 1.05 * change[0]:
+            break
     return metric
 
 

@@ -55,11 +55,30 @@ class Survey:
         """Growing samples, each four times the last, the last as good as `sample`."""
         if self.source.n_columns == 1 and self.sample.n_rows > _FIRST_ROWS:
             return [_binned(self.sample)]
+        whole = self.sample
+        if self.duplication > 1:
+            whole = replace(whole, weights=whole.weights / self.duplication)
         size, samples = _FIRST_ROWS, []
-        while 2 * size < self.sample.n_rows:
-            samples.append(self.sample.thin(size, self.seed + 1))
+        while 2 * size < whole.n_rows:
+            samples.append(whole.thin(size, self.seed + 1))
             size *= 4
-        return [*samples, self.sample]
+        return [*samples, whole]
+
+    @lazy
+    def duplication(self) -> float:
+        """How many times a typical row is repeated, beyond what its columns' own ties explain.
+
+        Copies of a row are no new evidence of structure: taken as such, every row would win a
+        component of its own. So the search divides the weights by this.
+        """
+        values, weights = self.sample.values, self.sample.weights
+        if values.shape[1] == 1 or np.median(weights) <= 1:
+            return 1.0
+        by_chance = np.full(len(weights), weights.sum())
+        for column in values.T:
+            _, which, counts = np.unique(column, return_inverse=True, return_counts=True)
+            by_chance *= (counts[which] - 1) / max(len(weights) - 1, 1)
+        return max(float(np.median(weights / np.maximum(by_chance, 1))), 1.0)
 
     @property
     def first_sample(self) -> ArraySource:
@@ -105,11 +124,8 @@ class Survey:
         it is far below the sampling noise of the bound.
         """
         size = self.total_weight * max(1.0, self.source.n_columns / 16)
-        return min(
-            max(1e-8 * size * max(1.0, size / 1000) ** 3, 1e-6),
-            max(2.0, 1e-6 * size),
-            1e-4 * size,
-        )
+        growing = 1e-5 * max(1.0, size / 1000) ** 4
+        return min(growing, max(2.0, 1e-6 * size), 0.01 * size)
 
 
 def _binned(sample: ArraySource) -> ArraySource:

@@ -103,6 +103,15 @@ class MomentsPass:
         return moments
 
     def _of_sparse(self, block: Block) -> Moments:
+        if not self.diagonal:
+            return self(block._replace(values=block.values.toarray()))
         x, weights = block.values, np.ascontiguousarray(block.weights)
-        second = weights @ x.power(2) if self.diagonal else ((x.T * weights) @ x).toarray()
-        return Moments.from_sums(weights.sum(), np.zeros(x.shape[1]), weights @ x, second)
+        weight, size = weights.sum(), x.shape[1]
+        mean = weights @ x / (weight + _TINY)
+        each, centred = weights.repeat(np.diff(x.indptr)), x.data - mean[x.indices]
+        # The weight of a column's zeros must be exactly 0 where it has none.
+        has_zeros = np.bincount(x.indices, each > 0, size) < np.count_nonzero(weights)
+        zeros = has_zeros * (weight - np.bincount(x.indices, each, size))
+        first = np.bincount(x.indices, each * centred, size) - zeros * mean
+        second = np.bincount(x.indices, each * centred**2, size) + zeros * mean**2
+        return Moments.from_sums(weight, mean, first, second)
