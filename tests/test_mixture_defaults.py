@@ -106,7 +106,7 @@ def test_awkward_tables_get_a_finite_fit(estimator, size, name):
     model = estimator(size, covariance_type="auto", random_state=0).fit(rows)
     assert np.isfinite(model.score_samples(rows)).all()
     np.testing.assert_allclose(model.predict_proba(rows).sum(1), 1)
-    assert size == "auto" or model.predict_proba(rows).shape[1] == size
+    assert size == "auto" or len(getattr(model, "mixture_", model).weights_) == size
 
 
 @given(

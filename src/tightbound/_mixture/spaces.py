@@ -12,7 +12,7 @@ from tightbound._sources import MappedSource, Source
 from tightbound._typing import Floats, Indices
 
 MOST_COLUMNS = 64  # a wider table is reduced
-_AXES = 32
+_AXES = 48
 
 
 class Map(Protocol):

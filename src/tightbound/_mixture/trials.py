@@ -22,7 +22,7 @@ _HORIZON = 8  # a trial is given up if this many steps like its last would not c
 # Effort is counted in multiply-adds, not seconds, so that a seed fixes the answer.
 _STEP_OVERHEAD = 12e6
 _NUMPY_SLOWDOWN = 20
-_LEAST_EFFORT, _EFFORT_PER_CELL, _MOST_EFFORT = 20e9, 3e6, 400e9
+_LEAST_EFFORT, _EFFORT_PER_CELL, _MOST_EFFORT = 20e9, 3e6, 320e9
 
 
 @dataclass
