@@ -112,10 +112,10 @@ def compare(report, title, form, chosen_cases):
         arguments = equal_work(rows, k, form)
         jobs = (partial(fit, rows, arguments) for fit in (ours, onedal, scikit_learn))
         (us, dal, sk), (means, *others) = seconds(*jobs, patience=3)
-        gap = max(
-            np.abs((means - other) / rows.std(0)).max() for other in others if other is not None
-        )
         failed = others[0] is None
+        # Once a component collapses oneDAL mends it in its own way, and the paths part.
+        alike = others if not failed and "reg_covar" in arguments else others[1:]
+        gap = max(np.abs((means - other) / rows.std(0)).max() for other in alike)
         met = gap < 1e-6 and (sk / us >= 4 if failed else dal / us >= 2)
         ratio = "fails" if failed else f"{dal / us:.1f}"
         report.row(name, f"{us * 1e3:.3g}", ratio, f"{sk / us:.0f}", f"{gap:.0e}", met=met)

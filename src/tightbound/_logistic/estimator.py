@@ -40,7 +40,7 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
         Of the logit at the columns' means under a learned prior; else of the raw intercept.
     fit_intercept : bool, default=True
     min_prior_variance : float, default=0.25
-        The floor of "auto". It falls where there are fewer than two rows to a column.
+        The floor of "auto". It falls where there are fewer than three rows to a column.
     class_weight : dict or "balanced", default=None
     max_iter : int, default=5000
     tol : float, default=None

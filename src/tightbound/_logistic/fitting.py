@@ -17,7 +17,9 @@ from tightbound.variational import Ascent, MomentsPass, Step, Stop, ascend
 
 # The most parameters that get a dense covariance. It costs their square for each row.
 _MOST_DENSE, _MOST_DENSE_OTHERWISE = 5001, 1600
-_ROWS_A_COLUMN_FOR_THE_FLOOR = 2
+_ROWS_A_COLUMN_FOR_THE_FLOOR = 3
+
+Climbed = Ascent[State, LogisticSums]
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,8 @@ class Fitting:
     tol: float | None
     report: Report
 
-    def __call__(self, source: ArraySource) -> tuple[Posterior, Ascent[State, LogisticSums]]:
-        belief, weight = self.belief, float(source.weights.sum())
+    def __call__(self, source: ArraySource) -> tuple[Posterior, Climbed]:
+        belief = self.belief
         n_logits, n_columns = belief.means.shape
         if np.count_nonzero(source.weights) < min(source.n_rows, n_columns):
             source = source.take(np.flatnonzero(source.weights))  # the others would widen the span
@@ -65,39 +67,41 @@ class Fitting:
 
         frame = self._frame(source, standardised=belief.learned or (dense and not wide))
         means = belief.means * frame.scale
-        inner_frame, inner_means, span = frame, means, None
         if wide:
-            span, scores = Span.of(source.values, frame)
-            if not scores.size:
-                raise ValueError(
-                    "Every column of X is constant, and there are more columns than rows."
-                )
-            inner_frame = Frame(
-                np.zeros(scores.shape[1]), np.ones(scores.shape[1]), frame.intercept
-            )
-            inner_means = span.project(means)
-            source = replace(
-                as_source(scores, source.weights, n_jobs=source.n_threads), targets=source.targets
-            )
+            return self._fit_in_span(source, frame, means, dense)
+        state, ascent = self._fit(source, frame, self._prior(frame, means, source, dense), dense)
+        mean = state.q.mean.reshape(n_logits, -1)
+        return Posterior(frame, mean, UnderPosterior(frame, state.q)), ascent
 
-        prior = self._prior(inner_frame, inner_means, weight, dense, wide)
-        if dense:
-            state, ascent = self._climb(
-                Logistic(inner_frame, prior, self.quadrature), source, weight
-            )
-        else:
-            model = FactorisedLogistic(inner_frame, prior, self.quadrature, source)
-            ascent = self._ascend(model, source, model.start(weight), 1e-5 * weight)
-            state = ascent.state
-
-        mean, inner = state.q.mean.reshape(n_logits, -1), UnderPosterior(inner_frame, state.q)
-        if span is None:
-            return Posterior(frame, mean, inner), ascent
-        rank = inner_means.shape[1]
+    def _fit_in_span(
+        self, source: ArraySource, frame: Frame, means: Floats, dense: bool
+    ) -> tuple[Posterior, Climbed]:
+        span, scores = Span.of(source.values, frame)
+        if not (rank := scores.shape[1]):
+            raise ValueError("Every column of X is constant, and there are more columns than rows.")
+        inner, inner_means = (
+            Frame(np.zeros(rank), np.ones(rank), frame.intercept),
+            span.project(means),
+        )
+        rows = replace(
+            as_source(scores, source.weights, n_jobs=source.n_threads), targets=source.targets
+        )
+        prior = self._prior(inner, inner_means, rows, dense, in_span=True)
+        state, ascent = self._fit(rows, inner, prior, dense)
+        mean = state.q.mean.reshape(len(means), -1)
         mean = np.column_stack([means + span.expand(mean[:, :rank] - inner_means), mean[:, rank:]])
-        return Posterior(
-            frame, mean, inner, span, 1 / state.precisions[0] if belief.learned else 1.0
-        ), ascent
+        rest_variance = 1 / state.precisions[0] if self.belief.learned else 1.0
+        return Posterior(frame, mean, UnderPosterior(inner, state.q), span, rest_variance), ascent
+
+    def _fit(
+        self, source: ArraySource, frame: Frame, prior: Prior, dense: bool
+    ) -> tuple[State, Climbed]:
+        weight = float(source.weights.sum())
+        if dense:
+            return self._climb(Logistic(frame, prior, self.quadrature), source, weight)
+        model = FactorisedLogistic(frame, prior, self.quadrature, source)
+        ascent = self._ascend(model, source, model.start(weight), 1e-5 * weight)
+        return ascent.state, ascent
 
     def _frame(self, source: ArraySource, standardised: bool) -> Frame:
         """Standardised columns or, where a given prior must stay diagonal, columns in its units."""
@@ -109,14 +113,16 @@ class Fitting:
         scale = np.where(sd > 1e-15 * size, sd, np.where(size > 0, size, 1.0))
         return Frame(moments.mean if intercept else zeros, scale, intercept)
 
-    def _prior(self, frame: Frame, means: Floats, weight: float, dense: bool, wide: bool) -> Prior:
+    def _prior(
+        self, frame: Frame, means: Floats, source: ArraySource, dense: bool, in_span: bool = False
+    ) -> Prior:
         belief, n_columns = self.belief, self.belief.means.shape[1]
         if not isinstance(belief.variance, str):
-            variance = np.ones(means.shape[1]) if wide else belief.variance
+            variance = np.ones(means.shape[1]) if in_span else belief.variance
             return GivenPrior.on_raw_columns(
                 frame, means / frame.scale, variance, belief.intercept_variance or 1.0
             )
-        first = min(1.0, 16 / n_columns)
+        weight, first = float(source.weights.sum()), min(1.0, 16 / n_columns)
         if belief.per_column:
             return LearnedPrior(
                 means, belief.intercept_variance, True, 1 / max(weight, 4 * n_columns), 0.0, first
@@ -126,9 +132,7 @@ class Fitting:
             means, belief.intercept_variance, False, 1 / n_columns, least, max(first, least)
         )
 
-    def _climb(
-        self, model: Logistic, source: ArraySource, weight: float
-    ) -> tuple[State, Ascent[State, LogisticSums]]:
+    def _climb(self, model: Logistic, source: ArraySource, weight: float) -> tuple[State, Climbed]:
         """On many rows, get close on a sample, and stop once a step has next to nothing to gain."""
         size = self.belief.means.shape[0] * model.frame.size
         # Many classes converge slowly near separation, long after the answer has stopped changing.
@@ -155,7 +159,7 @@ class Fitting:
 
     def _ascend(
         self, model: Logistic, source: ArraySource, start: State, tol: float, close: float = 0.0
-    ) -> Ascent[State, LogisticSums]:
+    ) -> Climbed:
         def watch(step: Step[State, LogisticSums]) -> bool:
             self.report(f"step {step.number}, bound {step.bound:.8g}")
             return close > 0 and step.number > 1 and model.promise(step) < close

@@ -15,7 +15,7 @@ from tightbound._sources import Block
 from tightbound._typing import Floats
 from tightbound.variational import Gaussian, _linalg
 
-_CHUNK = 1024
+_MOST_CELLS = 1 << 19
 
 
 @dataclass(frozen=True)
@@ -47,18 +47,37 @@ class Posterior:
 
     def raw_sd(self) -> Floats:
         """Logits by columns, with the raw intercept last."""
-        n_logits, n_columns = len(self.mean), len(self.frame.scale)
-        if self.span is not None:
-            chunks = (self.span.axes(slice(at, at + _CHUNK)) for at in range(0, n_columns, _CHUNK))
-            blocks = np.concatenate([self._in_span(axes, 1.0, intercept=0.0) for axes in chunks])
-        elif self.q.dense:
-            blocks = np.einsum("cjdj->jcd", self.q.covariance.reshape(self.mean.shape * 2))
-        else:
-            blocks = _linalg.as_dense(self.q.variances.reshape(n_logits, -1).T)
-        blocks = blocks[:n_columns] / self.frame.scale[:, None, None] ** 2
+        n_columns = len(self.frame.scale)
+        parts = (self._of_columns(part) for part in self.chunks(n_columns))
+        variances = np.concatenate([self._centred_variances(blocks) for blocks in parts])
+        variances /= self.frame.scale[:, None] ** 2
         if self.frame.intercept:
-            blocks = np.concatenate([blocks, self.logits(np.zeros((1, n_columns)))[1]])
-        return np.sqrt(np.maximum(np.vecdot(self._centring @ blocks, self._centring), 0)).T
+            at_zero = self.logits(np.zeros((1, n_columns)))[1]
+            variances = np.concatenate([variances, self._centred_variances(at_zero)])
+        return np.sqrt(np.maximum(variances, 0)).T
+
+    def chunks(self, count: int) -> list[slice]:
+        """Few enough at a time that a matrix over the classes for each stays small."""
+        size = max(16, _MOST_CELLS // (len(self.mean) * (len(self.mean) + self._width)))
+        return [slice(at, min(at + size, count)) for at in range(0, count, size)]
+
+    @property
+    def _width(self) -> int:
+        return self.inner.frame.size if self.q.dense or self.span is not None else 0
+
+    def _of_columns(self, columns: slice) -> Floats:
+        """For each of these columns, the covariance of its coefficients between the logits."""
+        if self.span is not None:
+            return self._in_span(self.span.axes(columns), 1.0, intercept=0.0)
+        if self.q.dense:
+            return np.einsum("cjdj->jcd", self.q.covariance.reshape(self.mean.shape * 2))[columns]
+        return _linalg.as_dense(self.q.variances.reshape(len(self.mean), -1).T[columns])
+
+    def _centred_variances(self, covariances: Floats) -> Floats:
+        variances = _linalg.diagonals(covariances)
+        if len(self.mean) == 1:
+            return variances
+        return variances - 2 * covariances.mean(2) + covariances.mean((1, 2))[:, None]
 
     @property
     def n_noises(self) -> int:
@@ -119,7 +138,15 @@ class Probabilities:
     def __call__(self, block: Block) -> Floats:
         if self.posterior.span is None and self.posterior.inner.has_kernel_for(block):
             return self._averaged.kernel.probabilities(as_dense(block.values))
-        means, covariances = self.posterior.logits(block.values)
+        return self._in_chunks(block)
+
+    def _in_chunks(self, block: Block) -> Floats:
+        parts = self.posterior.chunks(len(block.weights))
+        return np.concatenate(
+            [self._from(*self.posterior.logits(block.values[part])) for part in parts]
+        )
+
+    def _from(self, means: Floats, covariances: Floats) -> Floats:
         if means.shape[1] == 1:
             return sigmoid.probabilities(means[:, 0], covariances[:, 0, 0])
         return np.exp(softmax.log_probabilities(means, covariances))
@@ -132,7 +159,9 @@ class Intervals(Probabilities):
     level: float
 
     def __call__(self, block: Block) -> Floats:
-        means, covariances = self.posterior.logits(block.values)
+        return self._in_chunks(block)
+
+    def _from(self, means: Floats, covariances: Floats) -> Floats:
         levels = 0.5 + np.array([-0.5, 0.5]) * self.level
         if means.shape[1] == 1:
             return special.expit(

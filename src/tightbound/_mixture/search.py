@@ -109,9 +109,8 @@ class Search:
         trials, sample = self.trials, openings.sample
         trials.allow(1.0)
         states = (openings.state(model, size) for size in (1, 3))
-        fit = trials.ranked(
-            trials.settle(model, sample, s, max_iter=_SKETCH_STEPS) for s in states
-        )[0]
+        begun = (trials.settle(model, sample, state, max_iter=_SKETCH_STEPS) for state in states)
+        fit = trials.ranked(begun)[0]
         # Short climbs leave gains behind, which a move would collect whether it helps or not.
         lean = _SKETCH_LEAN * fit.weight
         while not trials.exhausted:
@@ -145,9 +144,8 @@ class Search:
         if fit.size <= best.size:
             return best
         trials.fewest = fit.size
-        return trials.ranked([fit, *(trials.adopt(m, fit, sample, fit.score) for m in models[1:])])[
-            0
-        ]
+        simpler = (trials.adopt(other, fit, sample, fit.score) for other in models[1:])
+        return trials.ranked([fit, *simpler])[0]
 
     def _add_rare_groups(self, fit: Fit) -> Fit:
         """A group too rare for the sample shows among the worst-explained of all rows."""
