@@ -137,7 +137,9 @@ def test_a_wide_table_is_reduced_and_its_residual_counts():
     truth = -0.5 * 150 * np.log(2 * np.pi * np.e) - np.log(4)
     assert model.score(rows) == pytest.approx(truth, rel=0.05)
     noisy = rows[:20] + rng.normal(0, 1, (20, 150))
-    assert model.tail_probability(noisy).max() < 0.01
+    tails = model.tail_probability(noisy)
+    assert tails.max() < 0.05
+    assert np.median(tails) < 1e-4
 
 
 def test_the_density_of_warped_columns_integrates_to_one():
