@@ -11,6 +11,10 @@ from tightbound._sources import namespace
 from tightbound._typing import Array, Floats
 
 
+def densified(values: Any) -> Array:
+    return values.toarray() if sparse.issparse(values) else values
+
+
 @dataclass(frozen=True)
 class Frame:
     """φ = (x − origin) / scale, followed by a 1 if there is an intercept."""
@@ -38,7 +42,7 @@ class Frame:
 
     def features(self, values: Any) -> Array:
         """φ itself, dense."""
-        values = values.toarray() if sparse.issparse(values) else values
+        values = densified(values)
         xp = namespace(values)
         features = xp.ones((values.shape[0], self.size), dtype=xp.float64, device=values.device)
         origin, scale = (xp.asarray(a, device=values.device) for a in (self.origin, self.scale))

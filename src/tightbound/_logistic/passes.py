@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import sparse
 
 from tightbound._lazy import lazy
 from tightbound._logistic import sigmoid, softmax
-from tightbound._logistic.designs import Frame
+from tightbound._logistic.designs import Frame, densified
 from tightbound._sources import Block, namespace
 from tightbound._typing import Array, Floats
 from tightbound.variational import Gaussian, Summary
@@ -49,6 +48,11 @@ class UnderPosterior:
         size = len(self.q.mean)
         return 500 * self.n_logits + (size * (size + 20) if self.q.dense else 20 * size)
 
+    @property
+    def variances(self) -> Floats:
+        """Features by logits."""
+        return self.q.variances.reshape(self.n_logits, -1).T
+
     def has_kernel_for(self, block: Block) -> bool:
         return block.compiled and self.q.dense and self.n_logits == 1
 
@@ -83,7 +87,7 @@ class TwoClassPass(UnderPosterior):
 
     def __call__(self, block: Block) -> LogisticSums:
         if self.has_kernel_for(block):
-            sums = self.kernel.summarise(as_dense(block.values), block.weights, block.targets)
+            sums = self.kernel.summarise(densified(block.values), block.weights, block.targets)
             units = self.frame.units
             return LogisticSums(sums[0], sums[1] / units, sums[2] / self._unit_products)
         features = self.frame.features(block.values)
@@ -148,8 +152,7 @@ class DiagonalPass(UnderPosterior):
         return softmax.tilted_bound(means, variances, block.targets)[1]
 
     def _logits(self, design: Any) -> tuple[Floats, Floats]:
-        variances = self.q.variances.reshape(self.n_logits, -1).T
-        return design.times(self.means), np.maximum(design.times(variances, squared=True), 0)
+        return design.times(self.means), np.maximum(design.times(self.variances, squared=True), 0)
 
 
 @dataclass(frozen=True)
@@ -167,10 +170,6 @@ class CurvatureProduct:
         if bends.shape[1] > 1:
             moved = (moved - np.vecdot(bends, moved)[:, None]) * block.weights[:, None]
         return design.transposed_times(bends * moved).T.ravel()
-
-
-def as_dense(values: Any) -> Floats:
-    return values.toarray() if sparse.issparse(values) else values
 
 
 def _errors(shares: Floats, block: Block) -> Floats:

@@ -8,8 +8,8 @@ from scipy import special
 
 from tightbound._lazy import lazy
 from tightbound._logistic import sigmoid, softmax
-from tightbound._logistic.designs import Frame
-from tightbound._logistic.passes import UnderPosterior, as_dense
+from tightbound._logistic.designs import Frame, densified
+from tightbound._logistic.passes import UnderPosterior
 from tightbound._logistic.span import Span
 from tightbound._sources import Block
 from tightbound._typing import Floats
@@ -71,7 +71,7 @@ class Posterior:
             return self._in_span(self.span.axes(columns), 1.0, intercept=0.0)
         if self.q.dense:
             return np.einsum("cjdj->jcd", self.q.covariance.reshape(self.mean.shape * 2))[columns]
-        return _linalg.as_dense(self.q.variances.reshape(len(self.mean), -1).T[columns])
+        return _linalg.as_dense(self.inner.variances[columns])
 
     def _centred_variances(self, covariances: Floats) -> Floats:
         variances = _linalg.diagonals(covariances)
@@ -105,7 +105,7 @@ class Posterior:
         design = self.frame.design(values)
         means = design.times(self.mean.T)
         if self.span is None:
-            variances = design.times(self.q.variances.reshape(len(self.mean), -1).T, squared=True)
+            variances = design.times(self.inner.variances, squared=True)
             return means, _linalg.as_dense(np.maximum(variances, 0))
         lengths = design.times(np.ones((self.frame.size, 1)), squared=True) - self.frame.intercept
         return means, self._in_span(self.span.scores(values, self.frame), lengths[:, 0], 1.0)
@@ -116,7 +116,7 @@ class Posterior:
         if self.q.dense:
             inside = self.inner.covariances(features)
         else:
-            inside = _linalg.as_dense(features**2 @ self.q.variances.reshape(len(self.mean), -1).T)
+            inside = _linalg.as_dense(features**2 @ self.inner.variances)
         outside = self.rest_variance * np.maximum(squared_lengths - np.vecdot(scores, scores), 0)
         return inside + outside[:, None, None] * np.eye(len(self.mean))
 
@@ -137,7 +137,7 @@ class Probabilities:
 
     def __call__(self, block: Block) -> Floats:
         if self.posterior.span is None and self.posterior.inner.has_kernel_for(block):
-            return self._averaged.kernel.probabilities(as_dense(block.values))
+            return self._averaged.kernel.probabilities(densified(block.values))
         return self._in_chunks(block)
 
     def _in_chunks(self, block: Block) -> Floats:

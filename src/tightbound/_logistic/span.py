@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from tightbound._logistic.designs import Frame
-from tightbound._logistic.passes import as_dense
+from tightbound._logistic.designs import Frame, densified
 from tightbound._typing import Floats
 
 
@@ -28,7 +27,7 @@ class Span:
             # The origin joins as one more row, which the mixing subtracts from all the others.
             rows = sparse.vstack([values, sparse.csr_array(frame.origin[None])], format="csr")
             rows.data = (rows.data - frame.far_origin[rows.indices]) / frame.scale[rows.indices]
-            products = as_dense(rows @ rows.T)
+            products = densified(rows @ rows.T)
             products = (
                 products[:-1, :-1] - products[-1:, :-1] - products[:-1, -1:] + products[-1, -1]
             )
@@ -47,7 +46,7 @@ class Span:
 
     def project(self, vectors: Floats) -> Floats:
         """Each vector's coordinates in the basis."""
-        return as_dense(self.rows @ vectors.T).T @ self.mixing
+        return densified(self.rows @ vectors.T).T @ self.mixing
 
     def expand(self, coordinates: Floats) -> Floats:
         return (self.rows.T @ (self.mixing @ coordinates.T)).T

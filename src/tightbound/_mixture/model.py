@@ -26,6 +26,8 @@ class State:
         return len(self.components.means)
 
 
+UNLIMITED = 1 << 30  # components
+
 StateT = TypeVar("StateT", bound=State)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import digamma, zeta
 
 from tightbound._mixture.components import Components
+from tightbound._mixture.model import UNLIMITED
 from tightbound._mixture.posterior import Posterior, VariationalBayes
 from tightbound._mixture.tally import MixtureSums, Tally
 from tightbound._typing import Floats
@@ -21,7 +22,7 @@ class StudentBayes(VariationalBayes):
 
     overlap_charge: float = 0.0
     """The share of the assignments' entropy that the score gives up."""
-    free_size: int = 1 << 30
+    free_size: int = UNLIMITED
     """Each component beyond this many pays for its mean a second time."""
 
     @property

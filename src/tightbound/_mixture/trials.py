@@ -8,13 +8,11 @@ import numpy as np
 
 from tightbound._estimator.progress import Report
 from tightbound._mixture.fit import Fit
-from tightbound._mixture.model import AnyModel, State
+from tightbound._mixture.model import UNLIMITED, AnyModel, State
 from tightbound._mixture.survey import Survey
 from tightbound._mixture.tally import MixtureSums, Tally
 from tightbound._sources import Source
 from tightbound.variational import Step, ascend
-
-UNLIMITED = 1 << 30
 
 _TRIAL_STEPS = 60
 _HORIZON = 8  # a trial is given up if this many steps like its last would not catch its rival
