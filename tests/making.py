@@ -44,3 +44,8 @@ def labelled(n_rows=200, n_columns=4, n_classes=2, strength=1.0, seed=0):
     rows = rng.standard_normal((n_rows, n_columns))
     logits = rows @ rng.normal(0, strength / n_columns**0.5, (n_columns, n_classes))
     return rows, (logits + rng.gumbel(size=logits.shape)).argmax(1)
+
+
+def with_gaps(rows, share, seed=0):
+    """A copy with this share of its cells missing at random."""
+    return np.where(np.random.default_rng(seed).random(rows.shape) < share, np.nan, rows)

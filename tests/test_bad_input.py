@@ -21,7 +21,6 @@ def spoiled(value):
     ("rows", "weights", "message"),
     [
         (spoiled(np.inf), None, "infinity at row 7, column 'mass'"),
-        (spoiled(np.nan), None, "NaN at row 7, column 'mass'"),
         (spoiled(1e200), None, r"1e\+200 at row 7"),
         (spoiled(1.0).assign(town="Leeds"), None, "Column 'town' of X holds text"),
         (spoiled(1.0).assign(day=pd.Timestamp(0)), None, "Column 'day' of X holds text or dates"),

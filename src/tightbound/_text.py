@@ -3,11 +3,19 @@
 import shutil
 import unicodedata
 from collections.abc import Sequence
+from difflib import get_close_matches
 
 
 def printable(text: str) -> str:
     """With control characters spelled out, so that a file cannot steer the terminal."""
     return "".join(repr(c)[1:-1] if unicodedata.category(c) == "Cc" else c for c in text)
+
+
+def suggestion(name: str, known: Sequence[str]) -> str:
+    """A sentence that helps with a name that is not known."""
+    by_lower = {other.lower(): other for other in known}
+    near = get_close_matches(name.lower(), by_lower, n=1, cutoff=0.5)
+    return f"Did you mean {by_lower[near[0]]}?" if near else f"It can be: {', '.join(known[:20])}."
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:

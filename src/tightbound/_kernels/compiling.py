@@ -25,6 +25,12 @@ def stage(function: Function) -> Function:
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
+def inlined(function: Function) -> Function:
+    """A stage whose many arrays would cost more to pass than the work that it does."""
+    options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
+    return cast(Function, numba.njit(**options)(function))
+
+
 def kernel(function: Callable[..., None], *arguments: Any) -> Callable[..., None]:
     """Compile for these argument types alone, or load from the cache."""
     function.__qualname__ = f"{function.__name__}_{_VERSION}"

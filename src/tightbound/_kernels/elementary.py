@@ -72,7 +72,7 @@ def exp(typing: Any, x: Any) -> Any:
 
 @primitive
 def log1p(typing: Any, x: Any) -> Any:
-    """ln(1 + x) = n ln 2 + 2 artanh(f / (2 + f)), where 1 + x = 2ⁿ (1 + f), for finite x ≥ 0."""
+    """ln(1 + x) = n ln 2 + 2 artanh(f / (2 + f)), where 1 + x = 2ⁿ (1 + f), for finite x > −1."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         on = _Emitter(context, builder, x)
@@ -80,7 +80,7 @@ def log1p(typing: Any, x: Any) -> Any:
         n = builder.ashr(builder.sub(whole, on.bits(on.number(math.sqrt(0.5)))), on.shift)
         scaled = on.from_bits(builder.sub(whole, builder.shl(n, on.shift)))
         # Where n is 0, x itself has the digits that 1 + x lost.
-        small = builder.fcmp_ordered("<", values[0], on.number(0.4))
+        small = builder.icmp_signed("==", n, on.integers(None))
         f = builder.select(small, values[0], builder.fsub(scaled, on.number(1.0)))
         twice = builder.fdiv(f, on.multiply_add(f, on.number(0.5), on.number(1.0)))
         series = on.one_plus_series(

@@ -1,7 +1,13 @@
-"""The mixture pass over a block of rows, a cache-sized tile at a time."""
+"""The mixture pass over a block of rows, a cache-sized tile at a time.
 
+Where `gaps` is None, Numba compiles none of the lines that handle them.
+"""
+
+from tightbound._kernels import gaps as gappy
+from tightbound._kernels.compiling import inlined, stage
 from tightbound._kernels.distances import columnwise_distances, dense_distances, diagonal_distances
 from tightbound._kernels.elementary import log1p
+from tightbound._kernels.gaps import Gaps
 from tightbound._kernels.responsibilities import exponentiate, first_largest, soften, to_logits
 from tightbound._kernels.scatter import (
     find_members,
@@ -17,9 +23,65 @@ from tightbound._typing import Floats, Indices
 GAUSSIAN, STUDENT, COLUMNWISE_STUDENT = range(3)
 
 
+def _measure(
+    x: Floats,
+    start: int,
+    gaps: Gaps | None,
+    means: Floats,
+    whiteners: Floats,
+    tails: int,
+    farthest: float,
+    columns: Floats,
+    centred: Floats,
+    table: Floats,
+    pulls: Floats,
+) -> tuple[int, int, int]:
+    """Load a tile, and put its distances in `table`. Returns its size, padded, and gappy rows."""
+    size, n_gappy, together = min(TILE, x.shape[0] - start), 0, means.shape[0]
+    if gaps is not None:
+        size = min(size, gaps.rows.shape[0])
+    padded, step = load_columns(x, start, size, columns), lanes(pack(table, (0, 0)))
+    if gaps is not None:
+        fitting = gappy.rows_that_fit(columns, size, gaps)
+        if fitting < size:
+            padded = load_columns(x, start, fitting, columns)
+        size = fitting
+        n_gappy = gappy.list_gaps(columns, size, gaps)
+        gappy.complete(columns, n_gappy, tails == STUDENT, gaps)
+        together = 1
+    for k in range(0, means.shape[0], together):
+        if gaps is not None:
+            gappy.fill(columns, False, k, n_gappy, gaps)
+        some = slice(k, k + together)
+        for at in range(0, padded, step):
+            if tails == COLUMNWISE_STUDENT:
+                columnwise_distances(
+                    columns, at, means[some], whiteners[some], farthest, table[some]
+                )
+            elif whiteners.shape[1] == 1:
+                diagonal_distances(columns, at, means[some], whiteners[some], table[some])
+            else:
+                dense_distances(columns, at, means[some], whiteners[some], centred, table[some])
+        if gaps is not None:
+            gappy.shorten(table, k, n_gappy, tails == STUDENT, gaps)
+    if tails == STUDENT:
+        if gaps is not None:
+            gappy.look_up_digammas(padded, gaps)
+        for at in range(0, padded, step):
+            soften(table, at, farthest, pulls)
+            if gaps is not None:
+                gappy.integrate_out(table, at, pulls, gaps)
+    return size, padded, n_gappy
+
+
+# As a call it leaves the registers to the loops; but passing `gaps` would cost more than that saves.
+_measure_apart, _measure_inline = stage(_measure), inlined(_measure)
+
+
 def summarise(
     x: Floats,
     weights: Floats,
+    gaps: Gaps | None,
     means: Floats,
     whiteners: Floats,
     offsets: Floats,
@@ -43,7 +105,8 @@ def summarise(
 ) -> None:
     """Add the block's sums to the last four arrays. From `columns` to `members` is scratch.
 
-    `totals` is (log likelihood, entropy). `counts` is (Σ w r, Σ w r pull) by component.
+    `totals` is (log likelihood, entropy, what gaps take from −Σ E[ln u]). `counts` is
+    (Σ w r, Σ w r pull) by component.
     """
     n_rows, n_columns = x.shape
     zero = filled(pack(factors, 0), 0.0)
@@ -54,19 +117,15 @@ def summarise(
     narrow = diagonal or n_columns <= 2
     cost_of_all = 2 * n_columns if narrow else 7 * quads * (quads + 1)
     cost_of_member = 16 + 24 * panels + (0 if diagonal else 18 * panels * (panels + 1))
-    for start in range(0, n_rows, TILE):
-        size = min(TILE, n_rows - start)
-        padded = load_columns(x, start, size, columns)
+    start, measure = 0, _measure_apart if gaps is None else _measure_inline
+    while start < n_rows:
+        size, padded, n_gappy = measure(
+            x, start, gaps, means, whiteners, tails, farthest, columns, centred, table, pulls
+        )
         load_numbers(weights, start, size, padded, factors)
 
         log_likelihood = entropy = zero
         for at in range(0, padded, step):
-            if diagonal:
-                diagonal_distances(columns, at, means, whiteners, table)
-            else:
-                dense_distances(columns, at, means, whiteners, centred, table)
-            if tails == STUDENT:
-                soften(table, at, farthest, pulls)
             largest = to_logits(table, at, offsets, slopes, farthest)
             mass, moment = exponentiate(table, at, largest, cutoff)
             weight, log_mass = pack(factors, at), log1p(mass - 1.0)
@@ -79,24 +138,35 @@ def summarise(
 
         rows_loaded = False
         for k in range(means.shape[0]):
-            count = pulled = zero
+            count = pulled = lost = zero
             n_members = 0
             for at in range(0, padded, step):
                 share = pack(table, (k, at)) * pack(factors, at)
                 count += share
                 if tails == STUDENT:
+                    if gaps is not None:
+                        store(table, (k, at), share)
+                        lost += share * pack(gaps.tile, (2 + k, at))
                     share *= pack(pulls, (k, at))
                 pulled += share
                 store(shares, at, share)
                 n_members += count_bits(bits_above(share, 0.0))
+            if gaps is not None:
+                gappy.note_shares(shares, 0, k, n_gappy, gaps)
+                if tails == STUDENT:
+                    gappy.note_shares(table[k], 1, k, n_gappy, gaps)
+                totals[2] += total(lost)
             if n_members == 0:
                 continue
             counts[0, k] += total(count)
             counts[1, k] += total(pulled)
-            if cost_of_member * (n_members + 16) < cost_of_all * padded:
-                if not rows_loaded:
-                    load_rows(x, start, size, rows)
-                    rows_loaded = True
+            few = cost_of_member * (n_members + 16) < cost_of_all * padded
+            if few and not rows_loaded:
+                load_rows(x, start, size, rows)
+                rows_loaded = True
+            if gaps is not None:
+                gappy.fill(rows if few else columns, few, k, n_gappy, gaps)
+            if few:
                 n_members = find_members(shares, padded, members)
                 scatter_members(rows, members, n_members, shares, k, means, gathered, first, second)
             elif narrow:
@@ -105,10 +175,14 @@ def summarise(
                     scatter_pair(columns, padded, shares, k, means, second)
             else:
                 scatter_dense(columns, padded, shares, k, means, first, second)
+        if gaps is not None:
+            gappy.scatter_gaps(n_gappy, tails == STUDENT, gaps)
+        start += size
 
 
 def evaluate(
     x: Floats,
+    gaps: Gaps | None,
     means: Floats,
     whiteners: Floats,
     offsets: Floats,
@@ -124,21 +198,16 @@ def evaluate(
     labels: Indices,
     log_densities: Floats,
     probabilities: Floats,
+    completed: Floats,
 ) -> None:
-    """Fill the one of the last three arrays that is not empty, with a result for each row."""
-    n_rows = x.shape[0]
+    """Fill the one of the last four arrays that is not empty, with a result for each row."""
     step = lanes(pack(factors, 0))
-    for start in range(0, n_rows, TILE):
-        size = min(TILE, n_rows - start)
-        for at in range(0, load_columns(x, start, size, columns), step):
-            if tails == COLUMNWISE_STUDENT:
-                columnwise_distances(columns, at, means, whiteners, farthest, table)
-            elif whiteners.shape[1] == 1:
-                diagonal_distances(columns, at, means, whiteners, table)
-            else:
-                dense_distances(columns, at, means, whiteners, centred, table)
-            if tails == STUDENT:
-                soften(table, at, farthest, pulls)
+    start, measure = 0, _measure_apart if gaps is None else _measure_inline
+    while start < x.shape[0]:
+        size, padded, n_gappy = measure(
+            x, start, gaps, means, whiteners, tails, farthest, columns, centred, table, pulls
+        )
+        for at in range(0, padded, step):
             largest = to_logits(table, at, offsets, slopes, farthest)
             if labels.shape[0]:
                 store(factors, at, first_largest(table, at, largest))
@@ -153,7 +222,10 @@ def evaluate(
         elif log_densities.shape[0]:
             for n in range(size):
                 store(log_densities, start + n, item(factors, n))
-        else:
+        elif probabilities.shape[0]:
             for n in range(size):
                 for k in range(means.shape[0]):
                     store(probabilities, (start + n, k), item(table, (k, n)) * item(factors, n))
+        elif gaps is not None:
+            gappy.write_expected(table, factors, n_gappy, gaps, completed[start:])
+        start += size

@@ -116,11 +116,14 @@ item = _loader(lambda dtype: dtype)  # array[index], without the test for a nega
 
 @primitive
 def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
-    """Write a vector or a number, of the array's own type, at `array[index]`."""
+    """Write a number, or a vector of the array's own type, at `array[index]`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         pointer = address(context, builder, signature, values)
-        builder.store(values[2], builder.bitcast(pointer, values[2].type.as_pointer()), align=1)
+        stored = values[2]
+        if not isinstance(value, Vector):
+            stored = context.cast(builder, stored, value, array.dtype)
+        builder.store(stored, builder.bitcast(pointer, stored.type.as_pointer()), align=1)
 
     return types.none(array, index, value), emit
 

@@ -9,14 +9,15 @@ TILE = 256
 
 @stage
 def load_columns(x: Floats, start: int, size: int, columns: Floats) -> int:
-    """Transpose a tile, repeating its last row to fill a pack. Returns the padded size."""
+    """Transpose a tile, and pad it to whole packs with a finite row. Returns the padded size."""
     step = lanes(pack(columns, (0, 0)))
     padded = (size + step - 1) // step * step
     for j in range(x.shape[1]):
         for n in range(size):
             store(columns, (j, n), item(x, (start + n, j)))
+        last = item(x, (start + size - 1, j))
         for n in range(size, padded):
-            store(columns, (j, n), item(x, (start + size - 1, j)))
+            columns[j, n] = last if last == last else 0.0
     return int(padded)
 
 

@@ -6,10 +6,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from tightbound._estimator import arguments
+from tightbound._estimator.base import Estimator
 from tightbound._estimator.labels import encode_labels, weigh_classes
 from tightbound._estimator.listing import Listing
 from tightbound._estimator.progress import Verbose, reporter, warn_unless_converged
@@ -23,7 +24,7 @@ _MOST_CLASSES = 1000
 _LARGEST_COVARIANCE = 12_000
 
 
-class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class BayesianLogisticRegression(ClassifierMixin, Estimator):  # type: ignore[misc]
     """Logistic regression with a Gaussian posterior over its coefficients.
 
     Parameters
@@ -63,6 +64,8 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
     classes_, converged_, n_iter_, lower_bounds_
     """
 
+    takes_gaps, takes_sparse = False, True
+
     def __init__(
         self,
         method: str = "quadrature",
@@ -95,7 +98,7 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
         arguments.check_choice("method", self.method, ["quadrature", "bound"])
         arguments.check_whole("max_iter", self.max_iter, 1)
         arguments.check_optional_number("tol", self.tol, zero_allowed=True)
-        rows = rows_to_fit(self, X, sample_weight, accept_sparse=True)
+        rows = rows_to_fit(self, X, sample_weight)
         classes, targets = encode_labels(y, rows.weights)
         if len(classes) > _MOST_CLASSES:
             raise ValueError(f"y has {len(classes):,} classes; the limit is {_MOST_CLASSES:,}.")
@@ -137,7 +140,7 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Each row's probability of each class, averaged over the posterior."""
-        return rows_to_predict(self, X, accept_sparse=True).map(Probabilities(self._posterior))
+        return rows_to_predict(self, X).map(Probabilities(self._posterior))
 
     def predict_log_proba(self, X: ArrayLike) -> Floats:
         return np.log(np.maximum(self.predict_proba(X), 1e-300))
@@ -157,7 +160,7 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
 
         They are for the probability of `classes_[1]` or, with many classes, for that of each.
         """
-        rows = rows_to_predict(self, X, accept_sparse=True)
+        rows = rows_to_predict(self, X)
         return rows.map(Intervals(self._posterior, _checked_level(level)))
 
     def sample_coef(self, n: int = 1, random_state: Any = None) -> Floats:
@@ -205,11 +208,6 @@ class BayesianLogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignor
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_posterior")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
     def _belief(self, n_logits: int, n_columns: int) -> Belief:
         arguments.check_number("min_prior_variance", self.min_prior_variance, zero_allowed=True)

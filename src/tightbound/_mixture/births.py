@@ -19,32 +19,38 @@ def births(fit: Fit, source: Source, rng: np.random.Generator) -> list[Move]:
 
     Each has the shape of a typical component, and a size of its own.
     """
-    n_worst = min(_ROWS + source.n_rows // 2000, 2048, max(source.n_rows // 4, 1))
-    worst = source.reduce(WorstRows(fit.state.components, n_worst))
     tally, covariances = fit.tally, fit.state.covariances
     total, n_columns = tally.counts.sum(), source.n_columns
     typical = covariances[0] if len(covariances) == 1 else covariances[tally.counts.argmax()]
-    whitener = _linalg.whiten(typical[None])
-    centred = worst.values - np.median(worst.values, axis=0)
-    points = centred @ whitener[0].T if fit.model.form.dense else centred * whitener
+    variances = _linalg.diagonals(typical[None])
+    n_worst = min(_ROWS + source.n_rows // 2000, 2048, max(source.n_rows // 4, 1))
+    peaks = -0.5 * (np.log(variances[0]) + LOG_2PI)
+    worst = source.reduce(WorstRows(fit.state.components, n_worst, peaks))
+
+    # With gaps, rows are compared in the columns that they have, so correlations are left out.
+    seen = ~np.isnan(worst.values)
+    gaps, n_seen = not seen.all(), seen.sum(1)
+    values = np.where(seen, worst.values, tally.moments.mean[tally.counts.argmax()])
+    whitener = _linalg.whiten(variances if gaps else typical[None])
+    centred = values - np.median(values, axis=0)
+    points = centred @ whitener[0].T if whitener.ndim == 3 else centred * whitener
+    seeds = np.union1d(np.argsort(worst.keys)[-8:], rng.permutation(len(points))[:_SEEDS])
+    centres, sizes = points[seeds], np.ones((len(seeds), 1))
+    points *= seen
     lengths = np.vecdot(points, points)
     baseline = worst.keys + _linalg.half_log_det(whitener) - 0.5 * n_columns * LOG_2PI
 
-    seeds = np.union1d(np.argsort(worst.keys)[-8:], rng.permutation(len(points))[:_SEEDS])
-    centres, sizes = points[seeds], np.ones((len(seeds), 1))
     counts = worst.weights[seeds, None]
     for _ in range(4):
-        distances = np.vecdot(centres, centres)[:, None] + lengths - 2 * centres @ points.T
+        distances = centres**2 @ seen.T + lengths - 2 * centres @ points.T
         distances = np.maximum(distances, 0)
         odds = (
-            baseline
-            + np.log(counts / total)
-            - 0.5 * (n_columns * np.log(sizes) + distances / sizes)
+            baseline + np.log(counts / total) - 0.5 * (n_seen * np.log(sizes) + distances / sizes)
         )
         shares = expit(odds) * worst.weights + 1e-12
         gains = np.logaddexp(0, odds) @ worst.weights - counts[:, 0]
         counts = shares.sum(1, keepdims=True)
-        centres = shares @ points / counts
+        centres = shares @ points / (shares @ seen + 1e-300)
         if not fit.model.form.tied:
             sizes = (np.vecdot(shares, distances)[:, None] / n_columns + 1) / (counts + 1)
 
@@ -55,7 +61,8 @@ def births(fit: Fit, source: Source, rng: np.random.Generator) -> list[Move]:
     for seed in np.argsort(-gains):
         if len(moves) < _KNOTS and not taken[seed]:
             taken |= np.linalg.norm(centres - centres[seed], axis=1) < 3 + 1.5 * np.sqrt(n_columns)
-            mean = shares[seed] @ worst.values / counts[seed]
+            members = shares[seed, :, None] * (seen + 1e-9)
+            mean = np.vecdot(members, values, axis=0) / members.sum(0)
             newborn = Tally.of(counts[seed], mean[None], sizes[seed] * typical[None])
             price = (1 + 0.5 * n_columns) * np.log1p(total) + 0.5 * np.log1p(counts[seed, 0])
             moves.append(Move(gains[seed] / copies - price, (), newborn))

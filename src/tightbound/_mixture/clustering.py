@@ -1,18 +1,24 @@
 """The estimator of groups."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from tightbound._estimator import arguments
+from tightbound._estimator.base import Estimator
 from tightbound._estimator.progress import Verbose, reporter, warn_unless_converged
-from tightbound._estimator.rows import remember_columns, rows_to_fit, rows_to_predict
+from tightbound._estimator.rows import (
+    remember_columns,
+    rows_to_fit,
+    rows_to_predict,
+    without_blank_rows,
+)
 from tightbound._mixture import selection
 from tightbound._mixture.estimator import Sizes, sizes_asked
 from tightbound._mixture.fit import Fit
@@ -32,7 +38,7 @@ _OVERLAP_CHARGES = {"groups": 0.5, "bound": 0.0, "bic": 0.0}
 _MAX_ITER = 2000
 
 
-class MixtureClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+class MixtureClustering(ClusterMixin, Estimator):  # type: ignore[misc]
     """Finds how many groups a table has, their shapes, and how sure each row's group is.
 
     Groups are Student-t distributions, so outliers and halos need no groups of their own. Skewed
@@ -92,7 +98,7 @@ class MixtureClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         arguments.check_choice("criterion", self.criterion, _OVERLAP_CHARGES)
         arguments.check_choice("covariance_type", self.covariance_type, [*FORMS, "auto"])
         rng = arguments.generator(self.random_state)
-        rows = rows_to_fit(self, X, sample_weight)
+        rows = without_blank_rows(rows_to_fit(self, X, sample_weight), X)
         survey = Survey.of(rows, rng)
         survey.check_room(max(sizes, default=1), "groups")
         with single_threaded_blas():
@@ -112,7 +118,7 @@ class MixtureClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             self.mixture_ = MappedMixture(self.random_state, self.n_jobs)
             self.mixture_.describe(X, survey, setting, fits, order)
         self.labels_, self.n_clusters_ = labels, int(labels.max()) + 1
-        self._groups = fit.state.components[order[: self.n_clusters_]]
+        self._groups = self.mixture_._assignment[: self.n_clusters_]
         self.cluster_centers_ = self.mixture_.means_[: self.n_clusters_]
         self.covariance_type_ = self.mixture_.covariance_type_
         self.selection_ = self.mixture_.selection_
@@ -148,6 +154,21 @@ class MixtureClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         """For each row, the chance that a new row is at least as unusual."""
         check_is_fitted(self)
         return self.mixture_.tail_probability(X)
+
+    def impute(self, X: ArrayLike) -> Any:
+        """A copy of X with each NaN filled from the rest of its row."""
+        check_is_fitted(self)
+        return self.mixture_.impute(X)
+
+    def marginal(self, columns: Sequence[int | str]) -> MappedMixture:
+        """The density of these columns alone."""
+        check_is_fitted(self)
+        return self.mixture_.marginal(columns)
+
+    def condition(self, values: Mapping[Any, float]) -> MappedMixture:
+        """The density of the other columns, given that these columns have these values."""
+        check_is_fitted(self)
+        return self.mixture_.condition(values)
 
     def _rows(self, X: ArrayLike) -> Source:
         rows = rows_to_predict(self, X)

@@ -28,18 +28,19 @@ class Columns:
 
     @classmethod
     def of(cls, moments: Moments, sample: ArraySource) -> "Columns":
-        """From the diagonal moments of all rows, and a sample of them."""
+        """From the moments of each column over all rows, and a sample of them."""
+        mean, covariance = moments.mean[:, 0], moments.covariance[:, 0]
         described = [_describe(column, sample.weights) for column in sample.values.T]
         spread, step, heap = np.array(described).T
         if (tiny := (spread > 0) & (spread < _SMALLEST_SPREAD)).any():
             raise ValueError(
                 f"Column {tiny.argmax()} varies by under {_SMALLEST_SPREAD:g}; rescale it."
             )
-        varies = moments.covariance > (4e-16 * moments.mean) ** 2
-        variance = np.where(varies, moments.covariance, 1.0)
+        varies = covariance > (4e-16 * mean) ** 2
+        variance = np.where(varies, covariance, 1.0)
         sd = np.sqrt(variance)
         spread = np.where(spread > 0, np.minimum(spread, sd), sd)
-        return cls(moments.mean, variance, spread, step, heap, ~varies)
+        return cls(mean, variance, spread, step, heap, ~varies)
 
     @property
     def least_variance(self) -> Floats:
@@ -59,9 +60,9 @@ class Columns:
 
 def distinct_values(column: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Sorted values and the weight of each. Values that differ only by rounding are one."""
-    order = np.argsort(column)
+    order = np.argsort(column)[: np.count_nonzero(~np.isnan(column))]  # gaps sort last
     values = column[order]
-    firsts = np.flatnonzero(np.r_[True, values[1:] - values[:-1] > 1e-14 * np.abs(values[1:])])
+    firsts = np.flatnonzero(np.diff(values, prepend=-np.inf) > 1e-14 * np.abs(values))
     return values[firsts], np.add.reduceat(weights[order], firsts)
 
 
@@ -75,6 +76,8 @@ def quantiles(values: Floats, masses: Floats, levels: Floats | float) -> Floats:
 def _describe(column: Floats, weights: Floats) -> tuple[float, float, float]:
     """The spread, the step and the heap."""
     values, masses = distinct_values(column, weights)
+    if not len(values):
+        return 0.0, 0.0, 0.0
     marks = quantiles(values, masses, _LEVELS)
     # A twentieth of a Gaussian's mass spans a sixth of its sd, in the median.
     widths = np.sort(np.diff(np.unique(marks)))

@@ -27,6 +27,9 @@ class Components:
 
     Whiteners are lower-triangular (K, D, D) or diagonal (K, D). Under Student-t tails a row's
     expected hidden scale is u = peak_scales_k / (1 + ‖z‖²).
+
+    Two fields matter only to rows with gaps. `blur` is the variance that the offsets assume of
+    each recorded value, and that a gap lacks. `prior` is the shares of a row with no value at all.
     """
 
     means: Floats
@@ -35,6 +38,8 @@ class Components:
     slopes: Floats
     peak_scales: Floats
     tails: Tails
+    blur: Floats | None = None
+    prior: Floats | None = None
 
     @classmethod
     def gaussian(cls, means: Floats, whiteners: Floats, offsets: Floats) -> "Components":
@@ -71,10 +76,13 @@ class Components:
         offsets = self.offsets - self.means.shape[1] * np.log(factor)
         return replace(self, whiteners=self.whiteners / factor, offsets=offsets)
 
-    def __getitem__(self, kept: Indices) -> "Components":
+    def __getitem__(self, kept: Indices | slice) -> "Components":
         arrays = self.means, self.whiteners, self.offsets, self.slopes, self.peak_scales
         means, whiteners, offsets, slopes, peak_scales = (array[kept] for array in arrays)
-        return Components(means, whiteners, offsets, slopes, peak_scales, self.tails)
+        prior = None if self.prior is None else self.prior[kept] / self.prior[kept].sum()
+        return Components(
+            means, whiteners, offsets, slopes, peak_scales, self.tails, self.blur, prior
+        )
 
     @property
     def cost(self) -> int:

@@ -1,15 +1,13 @@
-"""A fitted density: drawing rows from it, and saying how unusual a row is under it."""
+"""A fitted density, and drawing rows from it."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.special import logsumexp
 
-from tightbound._lazy import lazy
 from tightbound._mixture.components import Components, Tails
-from tightbound._mixture.passes import LogDensities
-from tightbound._sources import Source, as_source
+from tightbound._mixture.passes import Expected
+from tightbound._sources import ArraySource
 from tightbound._typing import Floats, Indices
 
 
@@ -41,15 +39,7 @@ class Density:
             rows[labels == k] = components.means[k] + spread
         return rows, labels
 
-    def tail_probability(self, source: Source) -> Floats:
-        """P(p(X) ≤ p(x)), where p leaves out any components that only outliers have won."""
-        log_densities, log_tails = self._calibration
-        heights = source.map(LogDensities(self._bulk.components))
-        beyond = np.minimum(heights - log_densities[0], 0)  # further out than any draw
-        return np.exp(np.interp(heights, log_densities, log_tails) + beyond)
-
-    @lazy
-    def _bulk(self) -> "Density":
+    def bulk(self) -> "Density":
         """Without the components that hold a few rows, and far fewer than a typical one."""
         order = np.argsort(self.weights)
         weights = self.weights[order]
@@ -58,22 +48,12 @@ class Density:
         kept = np.sort(order[~dropped])
         return Density(self.components[kept], self.weights[kept] / self.weights[kept].sum())
 
-    @lazy
-    def _calibration(self) -> tuple[Floats, Floats]:
-        """Sorted log densities and the log of the mass below each, by importance sampling.
 
-        Some draws come from widened components, to reach far into the tails.
-        """
-        bulk, rng = self._bulk, np.random.default_rng(0)
-        n_columns = bulk.components.means.shape[1]
-        size = int(np.clip(2e10 // bulk.components.cost, 4_000, 40_000))
-        widths = np.exp(np.arange(4) / np.sqrt(2 * n_columns))
-        proposals = [replace(bulk, components=bulk.components.widened(width)) for width in widths]
-        sizes = (size * np.array([0.5, 0.3, 0.1, 0.1])).astype(int)
-        draws = np.concatenate([p.sample(n, rng)[0] for p, n in zip(proposals, sizes, strict=True)])
-        source = replace(as_source(draws), compiled=bulk.components.cost > 5_000)
-        heights = np.array([source.map(LogDensities(p.components)) for p in proposals])
-        log_weights = heights[0] - logsumexp(heights, b=sizes[:, None], axis=0)
-        order = np.argsort(heights[0])
-        log_tails = np.logaddexp.accumulate(log_weights[order])
-        return heights[0][order], log_tails - log_tails[-1]
+def drawn(rows: ArraySource, gaussian: Components, rng: np.random.Generator) -> Floats:
+    """The rows with their gaps drawn from one Gaussian, given the rest of each row.
+
+    A whole draw, moved by the expected difference from it, is such a draw (Matheron's rule).
+    """
+    draws = Density(gaussian, np.ones(1)).sample(rows.n_rows, rng)[0] - gaussian.means
+    moved = replace(rows, values=rows.values - draws).map(Expected(gaussian))
+    return np.where(np.isnan(rows.values), moved + draws, rows.values)

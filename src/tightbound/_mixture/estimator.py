@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from tightbound._estimator import arguments
 from tightbound._estimator.progress import Verbose, reporter, warn_unless_converged
-from tightbound._estimator.rows import remember_columns, rows_to_fit
+from tightbound._estimator.rows import remember_columns, rows_to_fit, without_blank_rows
 from tightbound._mixture import selection, starts
 from tightbound._mixture.density import Density
 from tightbound._mixture.fit import Fit
@@ -64,7 +64,7 @@ class MixtureEstimator(FittedMixture, ABC):
         """Fit to the rows of X. A weight counts repeats of its row."""
         self._check_arguments()
         rng = arguments.generator(self.random_state)
-        survey = Survey.of(rows_to_fit(self, X, sample_weight), rng)
+        survey = Survey.of(without_blank_rows(rows_to_fit(self, X, sample_weight), X), rng)
         survey.check_room(
             max(sizes_asked("n_components", self.n_components), default=1), "components"
         )
@@ -178,7 +178,8 @@ class MixtureEstimator(FittedMixture, ABC):
         weights, means, covariances = given.weights, given.means, given.covariances
         if weights is None or means is None or covariances is None:
             metric = 1 / np.sqrt(survey.columns.variance)
-            centres = seeding(survey.sample, given.size, metric, rng) if means is None else means
+            seeds = starts.without_gaps(survey.sample, survey.columns.mean)
+            centres = seeding(seeds, given.size, metric, rng) if means is None else means
             tally = starts.nearest(survey.sample, centres, metric, model.form.dense).padded(
                 given.size
             )

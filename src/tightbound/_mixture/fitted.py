@@ -1,31 +1,39 @@
 """What a fitted mixture can do, however it was fitted."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from math import log
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, DensityMixin
+from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
-from tightbound._estimator.arguments import check_whole, generator
+from tightbound._estimator.arguments import check_whole, checked_array, generator
+from tightbound._estimator.base import Estimator
+from tightbound._estimator.frames import column_indices, shaped_like
 from tightbound._estimator.rows import rows_to_predict
+from tightbound._mixture import slices
 from tightbound._mixture.components import Components
 from tightbound._mixture.density import Density
-from tightbound._mixture.forms import Form
+from tightbound._mixture.forms import FORMS, Form
 from tightbound._mixture.model import State
-from tightbound._mixture.passes import Labels, LogDensities, LogLikelihood, Probabilities
-from tightbound._sources import Source
+from tightbound._mixture.passes import Expected, Labels, LogDensities, LogLikelihood, Probabilities
+from tightbound._mixture.spaces import placed
+from tightbound._mixture.tails import TailProbabilities
+from tightbound._sources import Block, Source
 from tightbound._typing import Floats, Indices
 from tightbound.variational import _linalg
 
 
-class FittedMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
+class FittedMixture(DensityMixin, Estimator):  # type: ignore[misc]
     random_state: Any
     n_jobs: int | None
 
     _assignment: Components
     _density: Density
+    _tails: TailProbabilities
     _n_free_parameters: int
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -61,9 +69,32 @@ class FittedMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         return 2 * self._n_free_parameters - 2 * log_likelihood
 
     def tail_probability(self, X: ArrayLike) -> Floats:
-        """For each row, the chance that a new row has a density as low or lower."""
-        rows = self._rows(X)
-        return self._density.tail_probability(rows)
+        """For each row, the chance that a new row has a density as low or lower.
+
+        A row with gaps is judged on the columns that it has.
+        """
+        return self._rows(X).map(self._tails)
+
+    def impute(self, X: ArrayLike) -> Any:
+        """A copy of X with each NaN replaced by its mean given the rest of its row."""
+        return shaped_like(X, self._imputed(rows_to_predict(self, X)))
+
+    def marginal(self, columns: Sequence[int | str]) -> Self:
+        """The mixture of these columns alone, given by position or by name."""
+        check_is_fitted(self)
+        kept = column_indices(self, columns)
+        return self._part(kept, np.full(self.n_features_in_, np.nan))
+
+    def condition(self, values: Mapping[Any, float]) -> Self:
+        """The mixture of the other columns, given that these columns have these values."""
+        check_is_fitted(self)
+        if not isinstance(values, Mapping):
+            raise ValueError(f"condition takes a dict of columns and their values; got {values!r}.")
+        given = column_indices(self, list(values))
+        numbers = checked_array("The condition", [list(values.values())], (1, len(given)))
+        if not len(kept := np.setdiff1d(np.arange(self.n_features_in_), given)):
+            raise ValueError("The condition names every column, so none is left.")
+        return self._part(kept, placed(numbers, given, self.n_features_in_)[0])
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Floats, Indices]:
         """Independent rows from the density of `score_samples`, and the component of each.
@@ -77,6 +108,36 @@ class FittedMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
 
     def _rows(self, X: ArrayLike) -> Source:
         return rows_to_predict(self, X)
+
+    def _imputed(self, rows: Source) -> Floats:
+        return rows.map(Expected(self._density.components))
+
+    def _part(self, kept: Indices, row: Floats) -> Self:
+        """A mixture of the kept columns, given the row's values outside them."""
+        part = type(self)(random_state=self.random_state, n_jobs=self.n_jobs)
+        self._slice_into(part, kept, row)
+        part.n_features_in_, part.n_components_ = len(kept), self.n_components_
+        if hasattr(self, "feature_names_in_"):
+            part.feature_names_in_ = self.feature_names_in_[kept]
+        return part
+
+    def _slice_into(self, part: Self, kept: Indices, row: Floats) -> None:
+        form, density = FORMS[self.covariance_type_], self._density
+        covariances, weights = form.to_stack(self.covariances_, len(row)), density.weights
+        both = self._assignment, density.components
+        if np.isnan(row).all():
+            assignment, components = (slices.marginal(each, kept) for each in both)
+            covariances = slices.block_of(covariances, kept)
+        else:
+            given = Block(row[None], np.ones(1), gaps=True)
+            weights = Probabilities(density.components)(given)[0]
+            assignment, components = (slices.conditional(each, kept, row) for each in both)
+            offsets = components.offsets - LogDensities(density.components)(given)
+            components = replace(components, offsets=offsets)
+            covariances = slices.inverse(slices.block_of(slices.inverse(covariances), kept))
+        state = State(assignment, covariances, _linalg.whiten(covariances))
+        n_parameters = form.n_parameters(len(weights), len(kept))
+        part._publish(form, state, Density(components, weights, density.n_rows), n_parameters)
 
     def _totals(self, X: ArrayLike, sample_weight: ArrayLike | None) -> tuple[float, float]:
         rows = rows_to_predict(self, X, sample_weight)
@@ -95,5 +156,6 @@ class FittedMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self.covariances_ = np.array(shown.to_public(state.covariances))
         self.precisions_ = np.array(shown.to_public(_linalg.precisions(state.whiteners)))
         self.precisions_cholesky_ = np.array(shown.to_public(roots), order="C")
-        self._assignment, self._density = state.components, density
+        self._assignment = replace(state.components, prior=density.weights)
+        self._density, self._tails = density, TailProbabilities(density.bulk())
         self._n_free_parameters = n_parameters

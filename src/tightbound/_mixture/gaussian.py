@@ -5,7 +5,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from tightbound._estimator.progress import Verbose
-from tightbound._mixture.estimator import MixtureEstimator, Sizes
+from tightbound._mixture.estimator import MixtureEstimator, Sizes, sizes_asked
 from tightbound._mixture.forms import Form
 from tightbound._mixture.likelihood import Estimate, MaximumLikelihood
 from tightbound._mixture.model import AnyModel
@@ -89,7 +89,8 @@ class GaussianMixture(MixtureEstimator):
     def _model(self, form: Form, survey: Survey) -> MaximumLikelihood:
         if self._plain:
             return MaximumLikelihood(form, self._ridge)
-        return MaximumLikelihood.guarded(form, survey, self._ridge)
+        alone = sizes_asked("n_components", self.n_components) == [1]
+        return MaximumLikelihood.guarded(form, survey, self._ridge, alone)
 
     def _bound_unit(self, survey: Survey) -> float:
         return survey.total_weight

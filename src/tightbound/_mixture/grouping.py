@@ -111,12 +111,13 @@ def rank_groups(
     """The components, with the groups first and from the largest down; and each row's group."""
     is_group = np.ones(fit.size, dtype=bool) if keep_all else _real_groups(fit, setting.survey)
     groups, mapped = np.flatnonzero(is_group), setting.space.view(rows)
-    labels = mapped.map(Labels(fit.state.components[groups]))
+    components = replace(fit.state.components, prior=fit.model.weights(fit.state))
+    labels = mapped.map(Labels(components[groups]))
     members = np.bincount(labels, rows.weights, len(groups))
     ranking = np.argsort(-members, kind="stable")
     labels, used = np.argsort(ranking)[labels], groups[ranking][: np.count_nonzero(members)]
     if labels.max() >= len(used):  # rows of weight 0 went to a group that has no others
-        labels = mapped.map(Labels(fit.state.components[used]))
+        labels = mapped.map(Labels(components[used]))
     return np.r_[groups[ranking], np.flatnonzero(~is_group)], labels
 
 
@@ -151,5 +152,5 @@ def _tied_values(fit: Fit, survey: Survey) -> Mask:
         for j in np.flatnonzero(survey.columns.step):
             if (np.delete(apart, j, axis=1) < 1).all(1).any():
                 masses = distinct_values(sample.values[members, j], sample.weights[members])[1]
-                tied[k] |= masses.max() > 0.9 * masses.sum()
+                tied[k] |= masses.max(initial=0) > 0.9 * masses.sum()
     return tied

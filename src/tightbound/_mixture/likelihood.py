@@ -35,11 +35,16 @@ class MaximumLikelihood(MixtureModel[Estimate]):
     row_weight: float = 1.0
 
     @classmethod
-    def guarded(cls, form: Form, survey: Survey, ridge: float = 0.0) -> "MaximumLikelihood":
-        """With a floor that stops a component from collapsing onto one recorded value."""
+    def guarded(
+        cls, form: Form, survey: Survey, ridge: float = 0.0, alone: bool = False
+    ) -> "MaximumLikelihood":
+        """With a floor that stops a component from collapsing onto one recorded value.
+
+        One that is `alone` holds every row, so it is as thin as the table and no thinner.
+        """
         columns = survey.columns
         # A rare flag is thinner than its step even over all rows, and that is no collapse.
-        rounding = np.minimum(columns.rounding_variance, columns.variance / 4)
+        rounding = np.minimum(columns.rounding_variance, columns.variance / 4) * (not alone)
         floor = np.maximum(rounding, ridge / 2 or columns.least_variance)
         return cls(form, ridge, floor, survey.row_weight)
 

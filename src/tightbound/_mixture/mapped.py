@@ -1,6 +1,6 @@
 """The density behind a clustering, which was fitted in a space of its own."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,8 @@ from tightbound._mixture.fit import Fit
 from tightbound._mixture.fitted import FittedMixture
 from tightbound._mixture.grouping import Setting
 from tightbound._mixture.model import State
+from tightbound._mixture.passes import Expected, LogDensities
+from tightbound._mixture.spaces import Part, Reduction, Space, placed
 from tightbound._mixture.survey import Survey
 from tightbound._sources import Block, Source
 from tightbound._typing import Floats, Indices
@@ -58,12 +60,14 @@ class MappedMixture(FittedMixture):
         return self._rows(X).map(lambda block: np.array(block.values))
 
     def score_samples(self, X: ArrayLike) -> Floats:
-        mapped = super().score_samples(X)
-        if not self.space.maps:
-            return mapped
-        return mapped + rows_to_predict(self, X).map(
-            lambda block: self.space.log_jacobian(block.values)
-        )
+        rows = rows_to_predict(self, X)
+        space, inner = self.space, LogDensities(self._density.components)
+
+        def heights(block: Block) -> Floats:
+            mapped = block._replace(values=space.forward(block.values))
+            return inner(mapped) + space.log_jacobian(block.values)
+
+        return rows.map(heights if space.maps else inner)
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Floats, Indices]:
         rng = generator(self.random_state if random_state is None else random_state)
@@ -72,6 +76,30 @@ class MappedMixture(FittedMixture):
 
     def _rows(self, X: ArrayLike) -> Source:
         return self.space.view(super()._rows(X))
+
+    def _imputed(self, rows: Source) -> Floats:
+        """A straightened column's mean is taken on its straightened scale."""
+        space, inner = self.space, Expected(self._density.components)
+
+        def fill(block: Block) -> Floats:
+            mapped = inner(block._replace(values=space.forward(block.values)))
+            return np.where(np.isnan(block.values), space.backward(mapped), block.values)
+
+        return rows.map(fill)
+
+    def _slice_into(self, part: Self, kept: Indices, row: Floats) -> None:
+        if any(isinstance(map, Reduction) for map in self.space.maps):
+            raise ValueError(
+                "This table was reduced to its principal axes, which mix its columns. "
+                "For a marginal or a condition, fit a BayesianGaussianMixture."
+            )
+        given = self.space.forward(row[None])[0]
+        reached = self.space.forward(placed(np.zeros((1, len(kept))), kept, len(row)))[0]
+        if not len(mapped := np.flatnonzero(np.isnan(given) & ~np.isnan(reached))):
+            raise ValueError("The columns that are left are constant, or copies of those given.")
+        super()._slice_into(part, mapped, given)
+        part.space = Space(len(mapped), (Part(self.space, len(row), kept, mapped),))
+        part.means_ = part.space.backward(part.means_)
 
     def _log_likelihood(self, rows: Source) -> float:
         return super()._log_likelihood(self.space.view(rows)) + self._log_jacobian(rows)

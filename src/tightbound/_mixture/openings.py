@@ -29,7 +29,7 @@ class Openings:
         whitener = self._metrics[metric % len(self._metrics)]
         size = min(size, self.trials.most, self.sample.n_rows)
         centres = starts.SEEDINGS[seeding or self.seeding](
-            self.sample, size, whitener, self.trials.rng
+            self._seeds, size, whitener, self.trials.rng
         )
         tally = starts.nearest(self.sample, centres, whitener, model.form.dense)
         state: State = model.state_for(tally.largest_first())
@@ -65,9 +65,13 @@ class Openings:
                 yield trials.settle(fit.model, self.sample, state, fit.score)
 
     @lazy
+    def _seeds(self) -> ArraySource:
+        return starts.without_gaps(self.sample, self.trials.survey.columns.mean)
+
+    @lazy
     def _thin_groups(self) -> bool:
         """Whether groups are far from the table's own shape. Small starts then gain nothing."""
-        shaped = self.sample.values @ self._metrics[1].T
+        shaped = self._seeds.values @ self._metrics[1].T
         variances = np.linalg.eigvalsh(np.cov(shaped.T))
         return bool(variances[-1] > 9 * np.median(variances[:-1]))
 
@@ -76,6 +80,6 @@ class Openings:
         """Ways to measure distance: on standardised columns, and by the shape of the groups."""
         variances = self.trials.survey.columns.variance
         metrics = [1 / np.sqrt(variances)]
-        if 1 < self.sample.n_columns <= min(32, self.sample.n_rows // 8):
-            metrics.append(starts.neighbour_metric(self.sample, variances, self.trials.rng))
+        if 1 < self.sample.n_columns <= min(32, self._seeds.n_rows // 8):
+            metrics.append(starts.neighbour_metric(self._seeds, variances, self.trials.rng))
         return metrics

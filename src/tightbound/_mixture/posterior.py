@@ -1,6 +1,6 @@
 """Variational Bayes for a mixture of Gaussians, with a prior that can be learned."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import lgamma, log
 
 import numpy as np
@@ -135,7 +135,7 @@ class VariationalBayes(MixtureModel[Posterior]):
             components = components.with_student_tails(np.array(tail_dof), extra)
         divergence = gaussians.kl(prior) + mixing.kl(mixing_prior)  # type: ignore[arg-type]
         return Posterior(
-            components,
+            replace(components, blur=self.blur),
             precision.covariance,
             whitener,
             prior,

@@ -1,15 +1,16 @@
 """Maps from the data's columns to those in which groups are sought."""
 
 from dataclasses import dataclass
-from math import lgamma, log, pi
 from typing import Protocol
 
 import numpy as np
+from scipy.special import gammaln
 from sklearn.utils.extmath import randomized_svd
 
 from tightbound._mixture.survey import Survey
 from tightbound._sources import MappedSource, Source
 from tightbound._typing import Floats, Indices
+from tightbound.variational import _linalg
 
 MOST_COLUMNS = 64  # a wider table is reduced
 _AXES = 48
@@ -77,6 +78,7 @@ class Distinct:
             return None
         # Copies have one projection, up to sign, so only neighbours in that order need a test.
         probe = np.random.default_rng(0).standard_normal(len(values)) / np.sqrt(len(values))
+        values = np.where(np.isnan(values), columns.mean, values)
         keys = probe @ (values - columns.mean) / sd
         order = varying[np.argsort(np.abs(keys[varying]))]
         original, sign = np.arange(len(sd)), np.sign(keys)
@@ -94,7 +96,13 @@ class Distinct:
         return cls(kept, kept.searchsorted(original), slopes, intercepts)
 
     def forward(self, values: Floats) -> Floats:
-        return values[:, self.kept]
+        mapped = values[:, self.kept]
+        copies = np.setdiff1d(np.flatnonzero(self.slopes), self.kept)
+        for j in copies if np.isnan(mapped).any() else ():  # a copy can stand in for a gap
+            original = mapped[:, self.originals[j]]
+            gaps = np.isnan(original)
+            original[gaps] = (values[gaps, j] - self.intercepts[j]) / self.slopes[j]
+        return mapped
 
     def backward(self, mapped: Floats, rng: np.random.Generator | None = None) -> Floats:
         return mapped[:, self.originals] * self.slopes + self.intercepts
@@ -107,7 +115,8 @@ class Distinct:
 class Reduction:
     """The leading principal axes, and the logarithm of the distance from their span.
 
-    The residual's direction counts as uniform, so the density is still one of whole rows.
+    The residual's direction counts as uniform, so the density is still one of whole rows. Gaps are
+    filled from the axes, which is close to integrating them out but not the same.
     """
 
     mean: Floats
@@ -119,16 +128,27 @@ class Reduction:
     def of(cls, survey: Survey) -> "Reduction":
         columns, sample = survey.columns, survey.first_sample
         # Dividing by the sd alone would blow a rare flag up into an axis of its own.
-        scale = np.maximum(np.sqrt(columns.variance), np.ptp(sample.values, axis=0) / 8)
-        rows = (sample.values - columns.mean) / scale * np.sqrt(sample.weights)[:, None]
+        values = np.where(np.isnan(sample.values), columns.mean, sample.values)
+        scale = np.maximum(np.sqrt(columns.variance), np.ptp(values, axis=0) / 8)
+        rows = (values - columns.mean) / scale * np.sqrt(sample.weights)[:, None]
         n_axes = int(np.clip(sample.n_rows // 10, 1, _AXES))
         return cls(columns.mean, scale, randomized_svd(rows, n_axes, random_state=0)[2])
 
     def forward(self, values: Floats) -> Floats:
         scaled = (values - self.mean) / self.scale
+        n_gaps = np.isnan(scaled).sum(1)
+        scaled = _linalg.fill_from_axes(scaled, self.axes)
         scores = scaled @ self.axes.T
         scaled -= scores @ self.axes
-        return np.column_stack([scores, 0.5 * np.log(np.vecdot(scaled, scaled) + 1e-12)])
+        squares = np.vecdot(scaled, scaled) * self._rest(0) / self._rest(n_gaps)
+        mapped = np.column_stack([scores, 0.5 * np.log(squares + 1e-12)])
+        mapped[self._rest(n_gaps) == 1, -1] = np.nan  # too little is left to measure it by
+        mapped[n_gaps == len(self.mean)] = np.nan
+        return mapped
+
+    def _rest(self, n_gaps: Indices | int) -> Indices:
+        """The dimensions of a row's residual."""
+        return np.maximum(len(self.mean) - len(self.axes) - n_gaps, 1)
 
     def backward(self, mapped: Floats, rng: np.random.Generator | None = None) -> Floats:
         scaled = mapped[:, :-1] @ self.axes
@@ -140,6 +160,35 @@ class Reduction:
         return self.mean + self.scale * scaled
 
     def log_jacobian(self, values: Floats) -> Floats:
-        rest = len(self.mean) - len(self.axes)
-        log_area = log(2) + 0.5 * rest * log(pi) - lgamma(0.5 * rest)
-        return -rest * self.forward(values)[:, -1] - log_area - np.log(self.scale).sum()
+        seen = ~np.isnan(values)
+        rest = self._rest((~seen).sum(1))
+        log_radius = self.forward(values)[:, -1] + 0.5 * np.log(rest / self._rest(0))
+        log_area = np.log(2) + 0.5 * rest * np.log(np.pi) - gammaln(0.5 * rest)
+        return -np.nan_to_num(rest * log_radius + log_area) - seen @ np.log(self.scale)
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some columns of a space whose maps keep columns apart: `mapped` are what they map to."""
+
+    space: Space
+    n_columns: int
+    kept: Indices
+    mapped: Indices
+
+    def forward(self, values: Floats) -> Floats:
+        return self.space.forward(placed(values, self.kept, self.n_columns))[:, self.mapped]
+
+    def backward(self, mapped: Floats, rng: np.random.Generator | None = None) -> Floats:
+        whole = np.nan_to_num(placed(mapped, self.mapped, self.space.n_columns))
+        return self.space.backward(whole)[:, self.kept]
+
+    def log_jacobian(self, values: Floats) -> Floats:
+        return self.space.log_jacobian(placed(values, self.kept, self.n_columns))
+
+
+def placed(values: Floats, columns: Indices, n_columns: int) -> Floats:
+    """Rows that have these values in these columns, and gaps in all others."""
+    rows = np.full((len(values), n_columns), np.nan)
+    rows[:, columns] = values
+    return rows

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from tightbound._mixture.components import Components
+from tightbound._mixture.density import drawn
 from tightbound._mixture.moves import Memberships
 from tightbound._mixture.tally import Tally
 from tightbound._typing import Floats, Mask
@@ -42,9 +44,14 @@ def _representatives(memberships: Memberships, rng: np.random.Generator) -> Floa
     size = min(192 + 4 * sample.n_columns, 1024)
     marks = (np.arange(size) + rng.random()) / size
     cumulatives = ((shares * sample.weights).cumsum() for shares in memberships.shares)
-    return sample.values[
-        np.array([each[:-1].searchsorted(marks * each[-1]) for each in cumulatives])
-    ]
+    chosen = [each[:-1].searchsorted(marks * each[-1]) for each in cumulatives]
+    if not sample.gaps:
+        return sample.values[np.array(chosen)]
+    components, whiteners = memberships.fit.state.components, memberships.fit.state.whiteners
+    gaussians = Components.gaussian(components.means, whiteners, components.offsets)
+    return np.array(
+        [drawn(sample.take(rows), gaussians[k : k + 1], rng) for k, rows in enumerate(chosen)]
+    )
 
 
 def _views(standardised: Floats, whitened: Floats, rng: np.random.Generator) -> Floats:

@@ -12,24 +12,25 @@ _FARTHEST = 1e300
 
 def centre(components: Components, values: Array) -> Array:
     """x − m_k, in float64."""
-    return values.mT[None, :, :] - _beside(values, components.means)[:, :, None]
+    return values.mT[None, :, :] - beside(values, components.means)[:, :, None]
 
 
-def distances(components: Components, centred: Array) -> Array:
+def distances(components: Components, centred: Array, less: Array = None) -> Array:
+    """With `less` taken off each Σ z²."""
     xp = namespace(centred)
-    whiteners = _beside(centred, components.whiteners)
+    whiteners = beside(centred, components.whiteners)
     whitened = whiteners @ centred if whiteners.ndim == 3 else whiteners[:, :, None] * centred
     squares = whitened * whitened
     if components.tails is Tails.COLUMNWISE_STUDENT:
         return xp.sum(xp.log1p(squares), axis=1)
-    total = xp.sum(squares, axis=1)
+    total = xp.sum(squares, axis=1) if less is None else xp.sum(squares, axis=1) - less
     return total if components.tails is Tails.GAUSSIAN else xp.log1p(total)
 
 
 def logits(components: Components, distances: Array) -> Array:
     """ln ρ, kept finite."""
     offsets, slopes = (
-        _beside(distances, a)[:, None] for a in (components.offsets, components.slopes)
+        beside(distances, a)[:, None] for a in (components.offsets, components.slopes)
     )
     return namespace(distances).maximum(offsets - slopes * distances, -_FARTHEST)
 
@@ -48,7 +49,7 @@ def pulls(components: Components, shares: Array, distances: Array) -> Array:
     """r u: how much each row counts in each component's moments."""
     if components.tails is Tails.GAUSSIAN:
         return shares
-    peaks = _beside(shares, components.peak_scales)[:, None]
+    peaks = beside(shares, components.peak_scales)[:, None]
     return shares * peaks * namespace(shares).exp(-distances)
 
 
@@ -60,5 +61,5 @@ def scatter(centred: Array, shares: Array, dense: bool) -> tuple[Array, Array]:
     return xp.sum(weighted, axis=2), second
 
 
-def _beside(array: Array, parameters: Array) -> Array:
+def beside(array: Array, parameters: Array) -> Array:
     return namespace(array).asarray(parameters, device=array.device)

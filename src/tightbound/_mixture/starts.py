@@ -1,6 +1,7 @@
 """Where an ascent begins: ways to share the rows of a sample among K components."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from tightbound._mixture.tally import Tally
 from tightbound._sources import ArraySource
 from tightbound._typing import Floats, Indices
 from tightbound.variational import MomentsPass, _linalg
+from tightbound.variational._summaries import per_item
 
 Generator = np.random.Generator
 
@@ -27,7 +29,26 @@ def nearest(sample: ArraySource, centres: Floats, metric: Floats, dense: bool) -
     """Give each row to the nearest centre. The metric is a dense or diagonal whitener."""
     whitener = np.diag(metric) if dense and metric.ndim == 1 else metric
     sharp = Components.gaussian(centres, _SHARPNESS * whitener[None], np.zeros(len(centres)))
-    return sample.reduce(MixturePass(sharp)).tally.shaped(dense)
+    tally = sample.reduce(MixturePass(sharp)).tally.shaped(dense)
+    if not sample.gaps:
+        return tally
+    # Gaps were filled with no doubt at all; give them the spread of the values that are there.
+    lacking, moments = np.average(np.isnan(sample.values), 0, sample.weights), tally.moments
+    doubt = _linalg.diagonals(moments.scatter).sum(0) * lacking / (1.01 - lacking)
+    shares = per_item(tally.counts / tally.counts.sum(), moments.scatter)
+    scatter = moments.scatter + shares * _linalg.as_stack_item(doubt, dense)
+    return Tally(tally.counts, replace(moments, scatter=scatter))
+
+
+def without_gaps(sample: ArraySource, means: Floats) -> ArraySource:
+    """Rows to seed from: the fuller ones, with any gaps left at their columns' means."""
+    if not sample.gaps:
+        return sample
+    counts = np.isnan(sample.values).sum(1)
+    enough = min(max(sample.n_rows // 3, 50), sample.n_rows)
+    fuller = sample.take(np.flatnonzero(counts <= np.sort(counts)[enough - 1]))
+    values = np.where(np.isnan(fuller.values), means, fuller.values)
+    return replace(fuller, values=values, gaps=False)
 
 
 def spread_out(sample: ArraySource, size: int, metric: Floats, rng: Generator) -> Floats:

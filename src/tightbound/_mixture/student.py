@@ -1,6 +1,6 @@
 """Variational Bayes for Student-t components with one learned weight of tail."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import log, sqrt
 
 import numpy as np
@@ -71,11 +71,9 @@ class StudentBayes(VariationalBayes):
         information -= n_columns * (joint + 4) / (2 * dof * joint * (joint + 2))
         inverse = float(1 / dof - slope / (information * dof**2))
         inverse = min(max(inverse, 0.5 / dof, 1 / _MOST_DOF), 2 / dof, 1 / _FEWEST_DOF)
-        tally = latest.summary.tally.beyond(earlier.summary.tally, momentum)
-        try:
-            return self._posterior(tally, latest.state, 1 / inverse)
-        except np.linalg.LinAlgError:
-            return None
+        return super().leap(
+            earlier, replace(latest, state=replace(latest.state, tail_dof=1 / inverse)), momentum
+        )
 
     def density(self, state: Posterior) -> Components:
         """The Student-t at the posterior's expected parameters."""
@@ -94,5 +92,5 @@ def _scale_spread(state: Posterior, summary: MixtureSums) -> float:
     components, counts = state.components, summary.counts
     slope = components.slopes[0]
     distances = (counts @ components.offsets - summary.log_likelihood + summary.entropy) / slope
-    logs = counts @ np.log(components.peak_scales) - distances
+    logs = counts @ np.log(components.peak_scales) - distances - summary.unseen_scales
     return float((summary.weights.sum() - logs) / counts.sum() - digamma(slope) + log(slope) - 1)

@@ -9,7 +9,7 @@ from tightbound._lazy import lazy
 from tightbound._mixture.columns import Columns
 from tightbound._sources import ArraySource, MappedSource, Source
 from tightbound._typing import Floats
-from tightbound.variational import MomentsPass
+from tightbound.variational import ColumnsPass
 
 _SAMPLE_ROWS = 65_536
 _FIRST_ROWS = 4096
@@ -103,7 +103,7 @@ class Survey:
 
     @lazy
     def columns(self) -> Columns:
-        moments = self.rows.reduce(MomentsPass(diagonal=True))
+        moments = self.rows.reduce(ColumnsPass())
         return Columns.of(moments, self.sample.thin(_ROWS_TO_DESCRIBE_COLUMNS, self.seed + 1))
 
     @property
@@ -133,7 +133,8 @@ def _binned(sample: ArraySource) -> ArraySource:
 
     That keeps all the evidence of the rows, at the cost of a thousand.
     """
-    values, weights = sample.values[:, 0], sample.weights
+    seen = ~np.isnan(sample.values[:, 0])
+    values, weights = sample.values[seen, 0], sample.weights[seen]
     cumulative, levels = weights.cumsum(), np.arange(_BINS) / _BINS
     by_weight = cumulative.searchsorted(levels * cumulative[-1] * (1 - 1e-9))
     by_width = values.searchsorted(values[0] + levels * (values[-1] - values[0]))

@@ -89,6 +89,7 @@ class MixtureSums:
     weights: Floats
     first: Floats
     second: Floats
+    unseen_scales: float = 0.0  # the part of −Σ E[ln u] that gaps hide from the other sums
 
     def __add__(self, other: "MixtureSums") -> "MixtureSums":
         return MixtureSums(
@@ -99,6 +100,7 @@ class MixtureSums:
             self.weights + other.weights,
             self.first + other.first,
             self.second + other.second,
+            self.unseen_scales + other.unseen_scales,
         )
 
     @lazy

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from tightbound._mixture.components import Components
+from tightbound._mixture.density import drawn
 from tightbound._mixture.moves import Memberships
 from tightbound._typing import Floats
 from tightbound.variational import _linalg
@@ -26,7 +28,13 @@ def has_valley(memberships: Memberships, pair: tuple[int, int], blur: Floats) ->
     direction /= length
     shares = memberships.shares[both].sum(0)
     rows = np.flatnonzero(shares > 1e-3)
-    positions = (sample.values[rows] - start) @ direction
+    values = sample.values[rows]
+    if sample.gaps and len(rows):  # drawn as from one group, gaps can only fill a valley
+        whole = (tally[both[:1]] + tally[both[1:]]).moments
+        whitener = _linalg.whiten(whole.covariance + within[None] / 100)
+        one = Components.gaussian(whole.mean, whitener, np.zeros(1))
+        values = drawn(sample.take(rows), one, np.random.default_rng(0))
+    positions = (values - start) @ direction
     width = np.sqrt(_BANDWIDTH**2 + 3 * blur @ direction**2)  # wide enough to bridge a grid
     kernels = np.exp(-0.5 * ((positions - _MARKS[:, None]) / width) ** 2) * shares[rows]
     heights = kernels @ sample.weights[rows]

@@ -40,7 +40,7 @@ class Warp:
         return values
 
     def log_jacobian(self, values: Floats) -> Floats:
-        return np.log(self.slopes(values)).sum(1)
+        return np.nansum(np.log(self.slopes(values)), axis=1)
 
     def slopes(self, values: Floats) -> Floats:
         """dy/dx in the warped columns."""
@@ -48,8 +48,11 @@ class Warp:
 
     def carry(self, blur: Floats, sample: ArraySource) -> Floats:
         """A variance of the values, as it is on average after the warp."""
-        carried = blur.copy()
-        carried[self.columns] *= np.average(self.slopes(sample.values) ** 2, 0, sample.weights)
+        carried, squares = blur.copy(), self.slopes(sample.values) ** 2
+        seen = ~np.isnan(squares)
+        carried[self.columns] *= (
+            sample.weights @ np.where(seen, squares, 0) / (sample.weights @ seen)
+        )
         return carried
 
 
@@ -68,6 +71,8 @@ def _best(x: Floats, weights: Floats, members: Floats, blur: float) -> tuple[flo
     values, masses = distinct_values(x, weights)
     if len(values) < 5:
         return None
+    if not (seen := ~np.isnan(x)).all():
+        x, weights, members = x[seen], weights[seen], members[seen][:, members[seen].any(0)]
     marks = quantiles(values, masses, np.array([0.1, 0.25, 0.5, 0.75, 0.9]))
     sd = (marks[-1] - marks[0]) / 2.56 or (values[-1] - values[0]) / 4
     total, counts = weights.sum(), members.sum(0)

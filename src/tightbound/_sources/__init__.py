@@ -3,7 +3,7 @@
 from tightbound._sources.array import ArraySource
 from tightbound._sources.mapped import MappedSource
 from tightbound._sources.opening import as_source
-from tightbound._sources.protocol import Addable, Block, Pass, Source, namespace
+from tightbound._sources.protocol import Addable, Block, Pass, Source, namespace, on_host
 from tightbound._sources.threads import single_threaded_blas
 
 __all__ = [
@@ -15,5 +15,6 @@ __all__ = [
     "Source",
     "as_source",
     "namespace",
+    "on_host",
     "single_threaded_blas",
 ]

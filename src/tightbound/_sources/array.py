@@ -14,6 +14,7 @@ from tightbound._typing import Floats, Indices
 # Below these sizes NumPy finishes a fit sooner than Numba loads.
 _ROWS_TO_COMPILE = 1500
 _PRODUCTS_TO_COMPILE = 1_000_000
+_GAPS_TO_COMPILE = 150
 
 # Multiply-adds in a block. A kernel's block outlasts a thread's wake-up; NumPy's stays in cache.
 _COMPILED_WORK = 12_000_000
@@ -31,6 +32,7 @@ class ArraySource:
     n_threads: int
     compiled: bool
     targets: Indices | None = None
+    gaps: bool = False
 
     @property
     def n_rows(self) -> int:
@@ -80,7 +82,11 @@ class ArraySource:
         elif not weights.all():
             values, weights = values[weights > 0], weights[weights > 0]
         values, weights = merge_repeats(np.asarray(values, dtype=np.float64), weights)
-        return ArraySource(values, weights, values.dtype, self.n_threads, repays_compiling(values))
+        n_gaps = np.count_nonzero(np.isnan(values)) if self.gaps else 0
+        compiled = repays_compiling(values.shape, n_gaps)
+        return ArraySource(
+            values, weights, values.dtype, self.n_threads, compiled, None, n_gaps > 0
+        )
 
     def thin(self, size: int, seed: int) -> "ArraySource":
         """A smaller sample of a sample. Under one seed, each contains the smaller ones."""
@@ -113,7 +119,7 @@ class ArraySource:
     def _labelled(self, values: Floats, start: int, size: int) -> Block:
         rows = slice(start, start + size)
         targets = None if self.targets is None else self.targets[rows]
-        return Block(values, self.weights[rows], start, self.compiled, targets)
+        return Block(values, self.weights[rows], start, self.compiled, targets, self.gaps)
 
 
 @dataclass(frozen=True)
@@ -129,7 +135,7 @@ class _Draw:
         return TopRows.of(block, keys, self.size, self.above)
 
 
-def repays_compiling(values: Floats) -> bool:
-    n_rows, n_columns = values.shape
-    products = n_rows * n_columns**2
-    return bool(n_rows >= _ROWS_TO_COMPILE or (n_rows >= 256 and products >= _PRODUCTS_TO_COMPILE))
+def repays_compiling(shape: tuple[int, ...], n_gaps: int = 0) -> bool:
+    n_rows, n_columns = shape
+    wide = n_rows >= 256 and n_rows * n_columns**2 >= _PRODUCTS_TO_COMPILE
+    return bool(n_rows >= _ROWS_TO_COMPILE or wide or n_gaps >= _GAPS_TO_COMPILE)

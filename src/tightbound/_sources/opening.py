@@ -25,7 +25,7 @@ def as_source(
     weights = _checked_weights(sample_weight, values.shape[0])
     dtype = np.dtype(np.float32 if values.dtype == np.float32 else np.float64)
     kind = SparseSource if is_sparse else ArraySource
-    return kind(values, weights, dtype, thread_count(n_jobs), repays_compiling(values))
+    return kind(values, weights, dtype, thread_count(n_jobs), repays_compiling(values.shape))
 
 
 def _canonical(matrix: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeAlias, Ty
 import numpy as np
 from array_api_compat import array_namespace
 
-from tightbound._typing import Array
+from tightbound._typing import Array, Floats
 
 if TYPE_CHECKING:
     from tightbound._sources.array import ArraySource
@@ -27,6 +27,8 @@ class Block(NamedTuple):
     """Whether the source is large enough to repay a compiled kernel."""
     targets: Array = None
     """Each row's class, for a model that has labels."""
+    gaps: bool = False
+    """Whether the source is known to have NaN cells, which stand for missing values."""
 
 
 class Addable(Protocol):
@@ -71,3 +73,8 @@ def namespace(array: Array) -> Any:
     """The array API functions for this array."""
     # NumPy follows the standard itself, and the wrappers would double the time of a small pass.
     return np if isinstance(array, np.ndarray | np.generic) else array_namespace(array)
+
+
+def on_host(array: Array) -> Floats:
+    """As a NumPy array."""
+    return array if namespace(array) is np else np.from_dlpack(array)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tightbound._sources.protocol import Block
-from tightbound._typing import Floats, Indices
+from tightbound._typing import Floats, Indices, Mask
 
 
 @dataclass(frozen=True)
@@ -62,11 +62,15 @@ def merge_repeats(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """The distinct rows in lexical order, column-major, and the total weight of each."""
     order = np.argsort(values[:, 0])
     leading = values[order, 0]
-    tied = leading[1:] == leading[:-1]
+    tied = _same(leading[1:], leading[:-1])
     if values.shape[1] > 1 and tied.any():
         order = np.lexsort(values.T[::-1])
     columns = np.ascontiguousarray(values.T).take(order, axis=1)
     if not tied.any():
         return columns.T, weights[order]
-    firsts = np.flatnonzero(np.r_[True, (columns[:, 1:] != columns[:, :-1]).any(axis=0)])
+    firsts = np.flatnonzero(np.r_[True, ~_same(columns[:, 1:], columns[:, :-1]).all(axis=0)])
     return columns.take(firsts, axis=1).T, np.add.reduceat(weights[order], firsts)
+
+
+def _same(left: Floats, right: Floats) -> Mask:
+    return (left == right) | (np.isnan(left) & np.isnan(right))

@@ -10,6 +10,7 @@ from tightbound.variational._convex import (
 )
 from tightbound.variational._gauss_wishart import GaussWishart
 from tightbound.variational._gaussian import Gaussian
+from tightbound.variational._moments import ColumnsPass, MomentsPass
 from tightbound.variational._precisions import (
     DiagonalWishart,
     Gamma,
@@ -17,12 +18,13 @@ from tightbound.variational._precisions import (
     SphericalWishart,
     Wishart,
 )
-from tightbound.variational._summaries import Moments, MomentsPass, Summary
+from tightbound.variational._summaries import Moments, Summary
 from tightbound.variational._weights import Dirichlet, StickBreaking
 
 __all__ = [
     "Ascent",
     "Block",
+    "ColumnsPass",
     "DiagonalWishart",
     "Dirichlet",
     "Gamma",

@@ -68,3 +68,28 @@ def squared_lengths(whiteners: Floats, vectors: Floats) -> Floats:
 def traces(left: Floats, right: Floats) -> Floats:
     """tr(A B), for symmetric items."""
     return np.vecdot(left.reshape(len(left), -1), right.reshape(len(right), -1))
+
+
+def fill_from_axes(centred: Floats, axes: Floats, trust: Floats | float = 0.98) -> Floats:
+    """The rows, with each NaN cell at its mean under N(0, noise × (I − Aᵀ diag(trust) A)⁻¹).
+
+    The rows of A are orthonormal, and an axis's trust is 1 − noise / its variance. Conjugate
+    gradients solve all rows at once, with no matrix over the columns.
+    """
+    holes = np.isnan(centred)
+    if not len(gappy := np.flatnonzero(holes.any(1))):
+        return centred
+    filled, holes = np.where(holes, 0.0, centred), holes[gappy]
+    direction = residual = (filled[gappy] @ axes.T * trust) @ axes * holes
+    fills, first = np.zeros_like(residual), np.vecdot(residual, residual)[:, None]
+    squares = first
+    for _ in range(len(axes) + 1):
+        if (squares <= 1e-20 * first).all():
+            break
+        bent = direction - (direction @ axes.T * trust) @ axes * holes
+        step = squares / (np.vecdot(direction, bent)[:, None] + 1e-300)
+        fills, residual = fills + step * direction, residual - step * bent
+        squares, before = np.vecdot(residual, residual)[:, None], squares
+        direction = residual + squares / (before + 1e-300) * direction
+    filled[gappy] += fills
+    return filled
