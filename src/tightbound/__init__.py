@@ -5,21 +5,36 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tightbound import variational
+    from tightbound._features.encoder import TableEncoder
+    from tightbound._features.fewer import FewerFeatures
+    from tightbound._features.pca import PCA
+    from tightbound._features.scaler import Scaler
     from tightbound._logistic.estimator import BayesianLogisticRegression
     from tightbound._mixture.bayesian import BayesianGaussianMixture
+    from tightbound._mixture.classifier import MixtureClassifier
     from tightbound._mixture.clustering import MixtureClustering
     from tightbound._mixture.gaussian import GaussianMixture
 
 __all__ = [
+    "PCA",
     "BayesianGaussianMixture",
     "BayesianLogisticRegression",
+    "FewerFeatures",
     "GaussianMixture",
+    "MixtureClassifier",
     "MixtureClustering",
+    "Scaler",
+    "TableEncoder",
     "variational",
 ]
 
 # Each name is imported on first use, so that `tightbound --help` loads no numerical library.
 _HOMES = {
+    "FewerFeatures": "_features.fewer",
+    "MixtureClassifier": "_mixture.classifier",
+    "PCA": "_features.pca",
+    "Scaler": "_features.scaler",
+    "TableEncoder": "_features.encoder",
     "BayesianGaussianMixture": "_mixture.bayesian",
     "BayesianLogisticRegression": "_logistic.estimator",
     "GaussianMixture": "_mixture.gaussian",

@@ -1,16 +1,29 @@
 """From labels of any type to class numbers and weights."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from tightbound._typing import Floats, Indices
+from tightbound._typing import Floats, Indices, Mask
+
+_MOST_CLASSES = 1000
 
 
-def encode_labels(y: Any, weights: Floats) -> tuple[Any, Indices]:
-    """The sorted classes that have weight, and each row's index among them."""
+class Labels(NamedTuple):
+    values: Any
+    """As they were given."""
+    classes: Any
+    """Sorted, and only those that have weight."""
+    targets: Indices
+    """Each row's index among the classes, or −1 if it has no label."""
+
+
+def encode_labels(
+    y: Any, weights: Floats, unlabelled: Any = None, *, partly: bool = False
+) -> Labels:
+    """Only if the rows may be `partly` labelled can a label be missing, or be `unlabelled`."""
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
     if isinstance(y, list | tuple) and any(isinstance(label, str) for label in y):
@@ -19,15 +32,25 @@ def encode_labels(y: Any, weights: Floats) -> tuple[Any, Indices]:
     labels = labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
     if len(labels) != len(weights):
         raise ValueError(f"X has {len(weights)} rows, but y has {len(labels)} labels.")
-    _check_none_missing(labels)
-    present = labels if weights.all() else labels[weights > 0]
+    known = ~_missing(labels, partly)
+    if unlabelled is not None and not is_missing(unlabelled):
+        known[known] = labels[known] != unlabelled
+    present = labels if known.all() and weights.all() else labels[known & (weights > 0)]
+    if not len(present):
+        raise ValueError("Every label in y is missing (NaN or None), so there are no classes.")
     classes = _distinct(present)
+    if classes.dtype == object and not isinstance(classes[0], str):
+        classes = np.array(classes.tolist())
     check_classification_targets(classes.repeat(3))
     if len(classes) == 1:
         raise ValueError(f"y has only one class ({classes[0]}); at least two are needed.")
-    if len(classes) == 2:
-        return classes, (labels == classes[1]).view(np.uint8)
-    return classes, classes[:-1].searchsorted(labels)
+    if len(classes) > _MOST_CLASSES:
+        raise ValueError(f"y has {len(classes):,} classes; the limit is {_MOST_CLASSES:,}.")
+    if not partly and len(classes) == 2:
+        return Labels(labels, classes, (labels == classes[1]).view(np.uint8))
+    targets = np.full(len(labels), -1)
+    targets[known] = classes[:-1].searchsorted(labels[known])
+    return Labels(labels, classes, targets)
 
 
 def weigh_classes(class_weight: Any, classes: Any, targets: Indices, weights: Floats) -> Floats:
@@ -49,21 +72,21 @@ def weigh_classes(class_weight: Any, classes: Any, targets: Indices, weights: Fl
     return weights * factors[targets]
 
 
-def _check_none_missing(labels: Any) -> None:
+def _missing(labels: Any, allowed: bool) -> Mask:
+    missing = refused = np.zeros(len(labels), dtype=bool)
     if labels.dtype.kind == "O":
-        missing = np.array([_is_missing(label) for label in labels])
+        missing = np.array([type(label) is not str and is_missing(label) for label in labels])
     elif labels.dtype.kind in "fmM":
-        missing = ~np.isfinite(labels)
-    else:
-        return
-    if missing.any():
-        row = missing.argmax()
+        missing, refused = np.isnan(labels), np.isinf(labels)
+    if (refused := refused if allowed else refused | missing).any():
+        row = refused.argmax()
         raise ValueError(
             f"y contains a missing label (NaN, infinity or None) at row {row}: {labels[row]}."
         )
+    return missing
 
 
-def _is_missing(label: Any) -> bool:
+def is_missing(label: Any) -> bool:
     # pandas' NA answers a comparison with itself.
     return label is None or (differs := label != label) is label or bool(differs)
 

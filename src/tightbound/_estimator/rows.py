@@ -36,11 +36,13 @@ def open_rows(estimator: Any, X: Any, sample_weight: Any) -> ArraySource:
     return as_source(values, sample_weight, n_jobs=estimator.n_jobs)
 
 
-def open_known_rows(estimator: Any, X: Any, sample_weight: Any = None) -> ArraySource:
-    """The same, with the columns that the estimator was fitted to."""
+def open_known_rows(
+    estimator: Any, X: Any, sample_weight: Any = None, named: bool = True
+) -> ArraySource:
+    """The same, with the columns that the estimator was fitted to, and their names if `named`."""
     if not hasattr(estimator, "n_features_in_"):
         check_is_fitted(estimator)
-    named = hasattr(estimator, "feature_names_in_")
+    named = named and hasattr(estimator, "feature_names_in_")
     values = X
     if named or not _is_plain(X) or X.shape[1] != estimator.n_features_in_:
         with _naming_the_column(X):
@@ -73,11 +75,11 @@ def checked(
     return source
 
 
-def without_blank_rows(source: ArraySource, X: Any) -> ArraySource:
-    """A row with no value is not there. A column with none is refused."""
+def without_blank_rows(source: ArraySource, X: Any, empty_columns: bool = False) -> ArraySource:
+    """A row with no value is not there. A column with none is refused, unless allowed."""
     if not source.gaps:
         return source
-    if not (seen := source.reduce(_values_seen)).all():
+    if not empty_columns and not (seen := source.reduce(_values_seen)).all():
         raise ValueError(f"Column {column_name(X, seen.argmin())} of X is empty; leave it out.")
     if not source.reduce(_count_blank):
         return source

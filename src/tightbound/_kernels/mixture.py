@@ -4,7 +4,7 @@ Where `gaps` is None, Numba compiles none of the lines that handle them.
 """
 
 from tightbound._kernels import gaps as gappy
-from tightbound._kernels.compiling import inlined, stage
+from tightbound._kernels.compiling import stage
 from tightbound._kernels.distances import columnwise_distances, dense_distances, diagonal_distances
 from tightbound._kernels.elementary import log1p
 from tightbound._kernels.gaps import Gaps
@@ -23,7 +23,8 @@ from tightbound._typing import Floats, Indices
 GAUSSIAN, STUDENT, COLUMNWISE_STUDENT = range(3)
 
 
-def _measure(
+@stage
+def measure(
     x: Floats,
     start: int,
     gaps: Gaps | None,
@@ -52,16 +53,13 @@ def _measure(
     for k in range(0, means.shape[0], together):
         if gaps is not None:
             gappy.fill(columns, False, k, n_gappy, gaps)
-        some = slice(k, k + together)
-        for at in range(0, padded, step):
-            if tails == COLUMNWISE_STUDENT:
-                columnwise_distances(
-                    columns, at, means[some], whiteners[some], farthest, table[some]
-                )
-            elif whiteners.shape[1] == 1:
-                diagonal_distances(columns, at, means[some], whiteners[some], table[some])
-            else:
-                dense_distances(columns, at, means[some], whiteners[some], centred, table[some])
+        own, roots, out = means[k : k + together], whiteners[k : k + together], table[k:]
+        if tails == COLUMNWISE_STUDENT:
+            columnwise_distances(columns, padded, own, roots, farthest, out)
+        elif whiteners.shape[1] == 1:
+            diagonal_distances(columns, padded, own, roots, out)
+        else:
+            dense_distances(columns, padded, own, roots, centred, out)
         if gaps is not None:
             gappy.shorten(table, k, n_gappy, tails == STUDENT, gaps)
     if tails == STUDENT:
@@ -72,10 +70,6 @@ def _measure(
             if gaps is not None:
                 gappy.integrate_out(table, at, pulls, gaps)
     return size, padded, n_gappy
-
-
-# As a call it leaves the registers to the loops; but passing `gaps` would cost more than that saves.
-_measure_apart, _measure_inline = stage(_measure), inlined(_measure)
 
 
 def summarise(
@@ -117,7 +111,7 @@ def summarise(
     narrow = diagonal or n_columns <= 2
     cost_of_all = 2 * n_columns if narrow else 7 * quads * (quads + 1)
     cost_of_member = 16 + 24 * panels + (0 if diagonal else 18 * panels * (panels + 1))
-    start, measure = 0, _measure_apart if gaps is None else _measure_inline
+    start = 0
     while start < n_rows:
         size, padded, n_gappy = measure(
             x, start, gaps, means, whiteners, tails, farthest, columns, centred, table, pulls
@@ -202,7 +196,7 @@ def evaluate(
 ) -> None:
     """Fill the one of the last four arrays that is not empty, with a result for each row."""
     step = lanes(pack(factors, 0))
-    start, measure = 0, _measure_apart if gaps is None else _measure_inline
+    start = 0
     while start < x.shape[0]:
         size, padded, n_gappy = measure(
             x, start, gaps, means, whiteners, tails, farthest, columns, centred, table, pulls

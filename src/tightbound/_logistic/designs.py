@@ -7,12 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from tightbound._lazy import lazy
-from tightbound._sources import namespace
+from tightbound._sources import densified, namespace
 from tightbound._typing import Array, Floats
-
-
-def densified(values: Any) -> Array:
-    return values.toarray() if sparse.issparse(values) else values
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,6 @@ from tightbound._logistic.posterior import Intervals, Posterior, Probabilities
 from tightbound._sources import single_threaded_blas
 from tightbound._typing import Floats
 
-_MOST_CLASSES = 1000
 _LARGEST_COVARIANCE = 12_000
 
 
@@ -99,9 +98,7 @@ class BayesianLogisticRegression(ClassifierMixin, Estimator):  # type: ignore[mi
         arguments.check_whole("max_iter", self.max_iter, 1)
         arguments.check_optional_number("tol", self.tol, zero_allowed=True)
         rows = rows_to_fit(self, X, sample_weight)
-        classes, targets = encode_labels(y, rows.weights)
-        if len(classes) > _MOST_CLASSES:
-            raise ValueError(f"y has {len(classes):,} classes; the limit is {_MOST_CLASSES:,}.")
+        _, classes, targets = encode_labels(y, rows.weights)
         weights = weigh_classes(self.class_weight, classes, targets, rows.weights)
         belief = self._belief(len(classes) if len(classes) > 2 else 1, rows.n_columns)
         fitting = Fitting(

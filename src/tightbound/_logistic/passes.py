@@ -10,8 +10,8 @@ import numpy as np
 
 from tightbound._lazy import lazy
 from tightbound._logistic import sigmoid, softmax
-from tightbound._logistic.designs import Frame, densified
-from tightbound._sources import Block, namespace
+from tightbound._logistic.designs import Frame
+from tightbound._sources import Block, densified, namespace
 from tightbound._typing import Array, Floats
 from tightbound.variational import Gaussian, Summary
 

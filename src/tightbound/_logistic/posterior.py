@@ -8,10 +8,10 @@ from scipy import special
 
 from tightbound._lazy import lazy
 from tightbound._logistic import sigmoid, softmax
-from tightbound._logistic.designs import Frame, densified
+from tightbound._logistic.designs import Frame
 from tightbound._logistic.passes import UnderPosterior
 from tightbound._logistic.span import Span
-from tightbound._sources import Block
+from tightbound._sources import Block, densified
 from tightbound._typing import Floats
 from tightbound.variational import Gaussian, _linalg
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from tightbound._logistic.designs import Frame, densified
+from tightbound._logistic.designs import Frame
+from tightbound._sources import densified
 from tightbound._typing import Floats
 
 

@@ -115,8 +115,8 @@ class MixtureClustering(ClusterMixin, Estimator):  # type: ignore[misc]
                 )
                 warnings.warn(message, ConvergenceWarning, stacklevel=2)
             fit = fits[0]
-            self.mixture_ = MappedMixture(self.random_state, self.n_jobs)
-            self.mixture_.describe(X, survey, setting, fits, order)
+            self.mixture_ = MappedMixture.of(X, setting.space, fit, self, order)
+            self.mixture_.record(survey, setting, fits)
         self.labels_, self.n_clusters_ = labels, int(labels.max()) + 1
         self._groups = self.mixture_._assignment[: self.n_clusters_]
         self.cluster_centers_ = self.mixture_.means_[: self.n_clusters_]

@@ -1,7 +1,7 @@
 """A mixture that has been climbed to, and scored."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tightbound._lazy import lazy
@@ -45,6 +45,10 @@ class Fit:
     def weight(self) -> float:
         """That of the rows that it was fitted to."""
         return float(self.step.summary.counts.sum())
+
+    def moved_to(self, state: Any, summary: MixtureSums) -> "Fit":
+        step = Step(self.step.number, state, summary, self.model.bound(state, summary))
+        return Fit(self.model, replace(self.ascent, last=step))
 
     def state_for_weight(self, weight: float, size: int = 0) -> Any:
         """The next state, for rows like its own with this total weight, padded to a size."""

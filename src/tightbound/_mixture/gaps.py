@@ -12,8 +12,7 @@ from scipy.special import digamma, gammaln
 
 from tightbound._lazy import lazy
 from tightbound._mixture.components import LOG_2PI, Components, Tails
-from tightbound._mixture.stages import beside
-from tightbound._sources import namespace, on_host
+from tightbound._sources import beside, namespace, on_host
 from tightbound._typing import Array, Floats
 from tightbound.variational import _linalg
 from tightbound.variational._summaries import per_item

@@ -1,4 +1,4 @@
-"""The density behind a clustering, which was fitted in a space of its own."""
+"""The density behind a clustering or a class, which was fitted in a space of its own."""
 
 from typing import Any, Self
 
@@ -21,39 +21,44 @@ from tightbound._typing import Floats, Indices
 
 
 class MappedMixture(FittedMixture):
-    """The `mixture_` of a `MixtureClustering`. It cannot be fitted by itself.
+    """A density inside a `MixtureClustering` or `MixtureClassifier`. It cannot be refitted.
 
     Its methods and `means_` are in the data's units. `covariances_` and `precisions_` are the
     components' scale matrices on the columns of `transform(X)`, which is X itself unless columns
     were left out, straightened or reduced. `tail_dof_` is the components' degrees of freedom.
     """
 
+    space: Space
+    tail_dof_: float
+
     def __init__(self, random_state: Any = None, n_jobs: int | None = None) -> None:
         self.random_state = random_state
         self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: object = None) -> None:
-        raise TypeError("This mixture is fitted by MixtureClustering.fit.")
+        raise TypeError("This mixture is fitted by the estimator that holds it.")
 
-    def describe(
-        self, X: Any, survey: Survey, setting: Setting, fits: list[Fit], order: Indices
-    ) -> None:
-        """Take on the first of the fits, with its components in this order."""
-        fit, self.space = fits[0], setting.space
-        model, state = fit.model, fit.state
+    @classmethod
+    def of(
+        cls, X: Any, space: Space, fit: Fit, owner: Any, order: Indices | slice = slice(None)
+    ) -> Self:
+        """The density of a fit, with its components in this order."""
+        mixture, model, state = cls(owner.random_state, owner.n_jobs), fit.model, fit.state
         items = slice(None) if model.form.tied else order
         ordered = State(state.components[order], state.covariances[items], state.whiteners[items])
-        density = Density(
-            model.density(state)[order], model.weights(state)[order], survey.total_weight
-        )
-        self._publish(model.form, ordered, density, model.n_parameters(state))
-        self.means_ = self.space.backward(self.means_)
-        self.n_components_ = fit.size
-        self.tail_dof_ = float(getattr(state, "tail_dof", np.inf))
+        density = Density(model.density(state)[order], model.weights(state)[order], fit.weight)
+        mixture._publish(model.form, ordered, density, model.n_parameters(state))
+        mixture.space, mixture.means_ = space, space.backward(mixture.means_)
+        mixture.n_components_ = fit.size
+        mixture.tail_dof_ = float(getattr(state, "tail_dof", np.inf))
+        remember_columns(mixture, X)
+        return mixture
+
+    def record(self, survey: Survey, setting: Setting, fits: list[Fit]) -> None:
+        """The search that it won, with totals in the data's units."""
         shift = self._log_jacobian(survey.rows)
-        self.lower_bound_ = fit.ascent.bound + shift
+        self.lower_bound_ = fits[0].ascent.bound + shift
         self.selection_ = selection.table(fits, setting.survey, shift)
-        remember_columns(self, X)
 
     def transform(self, X: ArrayLike) -> Floats:
         """The rows as the mixture sees them."""

@@ -10,7 +10,7 @@ from tightbound._mixture import stages
 from tightbound._mixture.components import Components, Tails
 from tightbound._mixture.gaps import Completion, GapTerms
 from tightbound._mixture.tally import MixtureSums
-from tightbound._sources import Block, namespace, on_host
+from tightbound._sources import Block, beside, namespace, on_host
 from tightbound._sources.sampling import TopRows
 from tightbound._typing import Array, Floats
 from tightbound.variational import _linalg
@@ -154,7 +154,7 @@ class Probabilities(_UnderMixture):
         else:
             shares = stages.responsibilities(self._logits(block), _UNDERFLOW)[0].mT
         if (blank := self._blank_rows(block)) is not None:
-            shares[blank] = stages.beside(shares, self.components.prior)
+            shares[blank] = beside(shares, self.components.prior)
         return namespace(shares).astype(shares, block.values.dtype, copy=False)
 
 
@@ -172,7 +172,7 @@ class Expected(_UnderMixture):
         else:
             centred, _, logits, _ = self._measured(block)
             shares = stages.responsibilities(logits, _UNDERFLOW)[0]
-            rows = centred + stages.beside(centred, self.components.means)[:, :, None]
+            rows = centred + beside(centred, self.components.means)[:, :, None]
             expected = xp.where(
                 xp.isnan(values), xp.sum(rows * shares[:, None, :], axis=0).mT, values
             )

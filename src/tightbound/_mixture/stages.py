@@ -4,7 +4,7 @@ Rows run along the last axis: `centred` is (K, D, N), and the tables that follow
 """
 
 from tightbound._mixture.components import Components, Tails
-from tightbound._sources import namespace
+from tightbound._sources import beside, namespace
 from tightbound._typing import Array
 
 _FARTHEST = 1e300
@@ -59,7 +59,3 @@ def scatter(centred: Array, shares: Array, dense: bool) -> tuple[Array, Array]:
     weighted = centred * shares[:, None, :]
     second = weighted @ centred.mT if dense else xp.vecdot(weighted, centred)
     return xp.sum(weighted, axis=2), second
-
-
-def beside(array: Array, parameters: Array) -> Array:
-    return namespace(array).asarray(parameters, device=array.device)

@@ -96,6 +96,18 @@ class Survey:
         vars(mapped)["sample"] = replace(self.sample, values=values)  # the very same rows
         return mapped
 
+    def of_part(self, rows: ArraySource, function: Callable[[Floats], Floats]) -> "Survey":
+        """The survey of some of the rows, which the function takes to this one's columns.
+
+        It keeps the whole table's `columns`, since one may be constant within the part.
+        """
+        n_rows, weight = int(np.count_nonzero(rows.weights)), float(rows.weights.sum())
+        part = replace(self, source=rows, n_rows=n_rows, total_weight=weight)
+        vars(part)["sample"] = replace(part.sample, compiled=self.sample.compiled)
+        part = part.through(function, self.source.n_columns)
+        vars(part)["columns"] = self.columns
+        return part
+
     @property
     def rows(self) -> Source:
         """All rows. Where they fit, these are the sorted sample, so their order cannot matter."""

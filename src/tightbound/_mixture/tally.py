@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from tightbound._lazy import lazy
+from tightbound._mixture.components import Components
 from tightbound._typing import Floats, Indices, Mask
 from tightbound.variational import Moments, _linalg
 from tightbound.variational._summaries import per_item
@@ -45,6 +46,15 @@ class Tally:
     def __mul__(self, factor: float) -> "Tally":
         weight, mean, scatter = self.moments.weight, self.moments.mean, self.moments.scatter
         return Tally(self.counts * factor, Moments(weight * factor, mean, scatter * factor))
+
+    def log_likelihood(self, gaussians: Components) -> float:
+        """Σ ln ρ over the rows that were tallied, each under its own component."""
+        moments, whiteners = self.moments, gaussians.whiteners
+        apart = _linalg.squared_lengths(whiteners, moments.mean - gaussians.means)
+        spread = _linalg.traces(moments.scatter, _linalg.precisions(whiteners))
+        return float(
+            self.counts @ gaussians.offsets - 0.5 * (moments.weight @ apart + spread.sum())
+        )
 
     def largest_first(self) -> "Tally":
         return self[np.argsort(-self.counts, kind="stable")]

@@ -32,6 +32,8 @@ class Trials:
     report: Report
     fewest: int = 1
     most: int = UNLIMITED
+    share: float = 1.0
+    """Of the usual effort, where this search is one of many."""
     compared: dict[tuple[str, int], Fit] = field(default_factory=dict, init=False)
     """The best fit of each form and size, on the largest sample that it reached."""
     _allowance: float = field(default=0.0, init=False)
@@ -39,7 +41,9 @@ class Trials:
     def allow(self, share: float) -> None:
         """Let the next stage spend a share of the effort that a table of this size deserves."""
         cells = self.survey.rows.n_rows * self.survey.source.n_columns
-        self._allowance = share * min(_LEAST_EFFORT + cells * _EFFORT_PER_CELL, _MOST_EFFORT)
+        self._allowance = (
+            self.share * share * min(_LEAST_EFFORT + cells * _EFFORT_PER_CELL, _MOST_EFFORT)
+        )
 
     @property
     def exhausted(self) -> bool:
@@ -103,6 +107,13 @@ class Trials:
     def carry(self, fit: Fit, source: Source) -> Fit:
         """Settle a fit from a smaller sample on this one."""
         return self.settle(fit.model, source, fit.state_for_weight(self.survey.weight_of(source)))
+
+    def finish(self, fit: Fit) -> Fit:
+        """Settle a fit on all rows, unless it is there already."""
+        if fit.weight > (1 - 1e-9) * self.survey.total_weight:
+            return fit
+        self.allow(1.0)
+        return self.carry(fit, self.survey.rows)
 
     def adopt(self, model: AnyModel, other: Fit, source: Source, rival: float = -np.inf) -> Fit:
         """Settle one model from another's groups."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tightbound._sources.protocol import Block, Pass, SummaryT, cost_of
+from tightbound._sources.protocol import Block, Pass, SummaryT, cost_of, least_rows
 from tightbound._sources.sampling import TopRows, merge_repeats, priorities, thinned_weights
 from tightbound._sources.threads import TreeSum, run_tasks
 from tightbound._typing import Floats, Indices
@@ -107,7 +107,8 @@ class ArraySource:
         """Block boundaries. They depend on the work, never on the number of threads."""
         cost = cost_of(function, self.n_columns)
         most = max(1024, _COMPILED_WORK // cost) if self.compiled else max(256, _NUMPY_WORK // cost)
-        count = -(-self.n_rows // min(most, max(256, _MOST_CELLS // self.n_columns)))
+        most = min(most, max(256, _MOST_CELLS // self.n_columns))
+        count = -(-self.n_rows // max(most, least_rows(function, self.n_columns)))
         if count < 16:
             count = 1 << (count - 1).bit_length()  # a few blocks should share out evenly
         return range(0, self.n_rows, -(-self.n_rows // (64 * count)) * 64)

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Self, TypeAlias, TypeVar
 
-import numpy as np
-from array_api_compat import array_namespace
-
-from tightbound._typing import Array, Floats
+from tightbound._typing import Array
 
 if TYPE_CHECKING:
     from tightbound._sources.array import ArraySource
@@ -38,7 +35,7 @@ class Addable(Protocol):
 SummaryT = TypeVar("SummaryT", bound=Addable)
 
 # A pure function of a block. It may have an attribute `cost`, its multiply-adds for one row, from
-# which a source sizes its blocks.
+# which a source sizes its blocks; and `rows_a_column`, if its summary is too large to make often.
 Pass: TypeAlias = Callable[[Block], SummaryT]
 
 
@@ -69,12 +66,5 @@ def cost_of(function: object, n_columns: int) -> int:
     return getattr(function, "cost", 100 * n_columns)
 
 
-def namespace(array: Array) -> Any:
-    """The array API functions for this array."""
-    # NumPy follows the standard itself, and the wrappers would double the time of a small pass.
-    return np if isinstance(array, np.ndarray | np.generic) else array_namespace(array)
-
-
-def on_host(array: Array) -> Floats:
-    """As a NumPy array."""
-    return array if namespace(array) is np else np.from_dlpack(array)
+def least_rows(function: object, n_columns: int) -> int:
+    return getattr(function, "rows_a_column", 0) * n_columns

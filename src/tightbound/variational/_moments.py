@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from tightbound._sources import Block, namespace, on_host
+from tightbound._sources import Block, densified, namespace, on_host
 from tightbound._typing import Array, Floats
 from tightbound.variational import _linalg
 from tightbound.variational._summaries import TINY, Moments
 
 _WIDEST_FOR_THE_KERNEL = 48  # beyond this, BLAS multiplies faster
 _FIRST_ROWS = 32
+_ROWS_AT_ONCE = 2048
 _NEAR = 3.0  # sds; squares about an origin so near the mean lose one digit
 
 
@@ -22,19 +23,22 @@ class MomentsPass:
 
     diagonal: bool = False
 
+    @property
+    def rows_a_column(self) -> int:
+        return 0 if self.diagonal else 32
+
     def __call__(self, block: Block) -> Moments:
         if self.diagonal:
             each = ColumnsPass()(block)
             return Moments(each.weight.max(), each.mean[:, 0], each.scatter[:, 0])
-        if sparse.issparse(block.values):
-            block = block._replace(values=block.values.toarray())
         weight = on_host(namespace(block.weights).sum(block.weights))[None]
 
         def about(origin: Floats) -> Moments:
             first, second = _products(block, origin)
             return Moments.from_sums(weight, origin[None], first[None], second[None])
 
-        return _from_a_near_origin(about, block)[0]
+        with np.errstate(over="ignore", invalid="ignore"):  # the caller sees it in the result
+            return _from_a_near_origin(about, block)[0]
 
 
 class ColumnsPass:
@@ -53,7 +57,7 @@ class ColumnsPass:
 
 def _from_a_near_origin(about: Callable[[Floats], Moments], block: Block) -> Moments:
     """Guess an origin from the first rows, and sum again from the mean only if it lay far off."""
-    first = on_host(block.values[:_FIRST_ROWS])
+    first = on_host(densified(block.values[:_FIRST_ROWS]))
     lowest, highest = (end.reduce(first, dtype=np.float64) for end in (np.fmin, np.fmax))
     # 0 spares a subtraction, and any of a constant column's values makes its scatter exactly 0.
     around_0 = (np.abs(lowest + highest) <= 2 * (highest - lowest)).all()
@@ -82,21 +86,25 @@ def _squares(block: Block, origin: Floats) -> Floats:
 
 
 def _products(block: Block, origin: Floats) -> tuple[Floats, Floats]:
-    """Wide rows are multiplied in their own precision."""
-    values, wide = block.values, block.values.shape[1] > _WIDEST_FOR_THE_KERNEL
-    if block.compiled and not wide:
+    """Many wide rows are multiplied in their own precision."""
+    n_rows, n_columns = block.values.shape
+    if block.compiled and n_columns <= _WIDEST_FOR_THE_KERNEL:
         from tightbound._kernels.moments import products
 
-        return products(values, block.weights, origin)
-    xp = namespace(values)
-    dtype = values.dtype if wide and block.compiled else xp.float64
-    rows, roots = xp.astype(values, dtype, copy=False), xp.astype(xp.sqrt(block.weights), dtype)
-    if origin.any():
-        rows = rows - xp.asarray(origin, dtype=dtype, device=values.device)
-    if not xp.all(roots == 1):
-        rows = rows * roots[:, None]
-    first, second = on_host(roots @ rows), on_host(rows.mT @ rows)
-    return first.astype(np.float64), second.astype(np.float64, copy=False)
+        return products(densified(block.values), block.weights, origin)
+    xp, first, second = namespace(block.weights), np.zeros(n_columns), np.zeros((n_columns,) * 2)
+    dtype = block.values.dtype if block.compiled else xp.float64
+    step = max(_ROWS_AT_ONCE, (1 << 20) // n_columns)
+    for start in range(0, n_rows, step):
+        rows = xp.astype(densified(block.values[start : start + step]), dtype, copy=False)
+        roots = xp.astype(xp.sqrt(block.weights[start : start + step]), dtype)
+        if origin.any():
+            rows = rows - xp.asarray(origin, dtype=dtype, device=rows.device)
+        if not xp.all(roots == 1):
+            rows = rows * roots[:, None]
+        first += on_host(roots @ rows)
+        second += on_host(rows.mT @ rows)
+    return first, second
 
 
 def _contiguous(weights: Array) -> Array:

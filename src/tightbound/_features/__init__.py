@@ -1,0 +1,1 @@
+"""What comes before a model: encoding, normalising, expanding and choosing columns."""

@@ -1,0 +1,233 @@
+"""A classifier on fewer features, and the error against their number."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from tightbound._estimator import arguments
+from tightbound._estimator.base import Estimator
+from tightbound._estimator.folds import fit_with, held_out_losses, rows_of, stratified_folds
+from tightbound._estimator.labels import encode_labels
+from tightbound._estimator.listing import Listing
+from tightbound._estimator.progress import Verbose, reporter
+from tightbound._estimator.rows import remember_columns, rows_to_fit, rows_to_predict
+from tightbound._features.encoder import TableEncoder
+from tightbound._features.pca import PCA
+from tightbound._features.scaler import Scaler
+from tightbound._sources import ArraySource, as_source
+from tightbound._typing import Floats, Indices
+from tightbound.variational import ColumnsPass
+
+_FIRST_SIZES = [1, 2, 3, 4, 6, 8, 12, 16]
+
+
+class FewerFeatures(MetaEstimatorMixin, ClassifierMixin, Estimator):  # type: ignore[misc]
+    """Fits a classifier to the most telling columns, or to the leading principal components.
+
+    With few rows, the error first falls and then rises again as features are added. `errors_`
+    shows that curve. Everything is learned afresh inside each fold.
+
+    Parameters
+    ----------
+    classifier : estimator with `predict_proba`
+    method : "select" or "reduce", default="select"
+        "select" keeps the columns whose means differ most surely between the classes. "reduce"
+        keeps the first principal components of the standardised columns.
+    n_features : int or "auto", default="auto"
+        "auto" takes the fewest whose cross-validated log loss is within noise of the best.
+    encoder : TableEncoder, default=None
+        For a table with text or dates. A text column is selected whole.
+    n_folds : int, default=5
+    random_state : int, default=0
+    verbose : int or callable, default=0
+
+    Attributes
+    ----------
+    n_features_ : int
+    errors_ : list of dict
+        For each number tried: `n_features`, `error`, `log_loss` and `chosen`. Only under "auto".
+    support_ : mask of shape (n_features_in_,)
+        The columns that the classifier depends on.
+    classifier_ : estimator
+        Fitted to `transform(X)`, whose names `get_feature_names_out` gives.
+    encoder_ : TableEncoder or None
+    """
+
+    n_jobs = None
+
+    def __init__(
+        self,
+        classifier: Any,
+        method: str = "select",
+        n_features: int | str = "auto",
+        *,
+        encoder: TableEncoder | None = None,
+        n_folds: int = 5,
+        random_state: Any = 0,
+        verbose: Verbose = 0,
+    ) -> None:
+        self.classifier = classifier
+        self.method = method
+        self.n_features = n_features
+        self.encoder = encoder
+        self.n_folds = n_folds
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        arguments.check_choice("method", self.method, ["select", "reduce"])
+        arguments.check_whole("n_folds", self.n_folds, 2)
+        if automatic := self.n_features == "auto":
+            wanted = None
+        else:
+            arguments.check_whole('n_features, unless it is "auto",', wanted := self.n_features, 1)
+        table = X if self.encoder is not None else rows_to_fit(self, X, None).values
+        weights = as_source(np.empty((len(table), 1)), sample_weight).weights
+        labels = encode_labels(
+            y, weights, getattr(self.classifier, "unlabelled", None), partly=True
+        )
+        ranking = self._ranking(table, labels.targets, len(labels.classes), weights)
+        if automatic:
+            self.errors_ = self._compare(
+                table, labels.values, labels.targets, weights, ranking.most
+            )
+            wanted = next(row["n_features"] for row in self.errors_ if row["chosen"])
+        elif wanted > ranking.most:
+            raise ValueError(f"Cannot keep {wanted} features; these rows have only {ranking.most}.")
+        self.n_features_, self._ranked, self.encoder_ = wanted, ranking, ranking.encoder
+        features = ranking.features(table)[:, ranking.outputs(wanted)]
+        self.classifier_ = fit_with(clone(self.classifier), features, labels.values, weights)
+        self.classes_ = self.classifier_.classes_
+        remember_columns(self, X)
+        self.support_ = ranking.support(wanted, self.n_features_in_)
+        return self
+
+    @property
+    def takes_gaps(self) -> bool:  # type: ignore[override]
+        filled = self.method == "reduce" or self.encoder is not None
+        return filled or get_tags(self.classifier).input_tags.allow_nan
+
+    def transform(self, X: Any) -> Floats:
+        """The features that the classifier sees."""
+        check_is_fitted(self)
+        table = X if self.encoder_ is not None else rows_to_predict(self, X).values
+        return self._ranked.features(table)[:, self._ranked.outputs(self.n_features_)]
+
+    def fit_transform(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Floats:
+        return self.fit(X, y, sample_weight).transform(X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        check_is_fitted(self)
+        if self._ranked.axes:
+            return np.array([f"pc{n + 1}" for n in range(self.n_features_)], dtype=object)
+        names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)])
+        if self.encoder_ is not None:
+            names = self.encoder_.get_feature_names_out()
+        return np.array(names, dtype=object)[self._ranked.outputs(self.n_features_)]
+
+    def predict(self, X: Any) -> Any:
+        features = self.transform(X)
+        return self.classifier_.predict(features)
+
+    def predict_proba(self, X: Any) -> Any:
+        features = self.transform(X)
+        return self.classifier_.predict_proba(features)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags = get_tags(TableEncoder()).transformer_tags
+        return tags
+
+    def _ranking(self, table: Any, targets: Indices, n_classes: int, weights: Floats) -> "Ranking":
+        encoder = self.encoder and clone(self.encoder).fit(table, sample_weight=weights)
+        values = np.asarray(encoder.transform(table)) if encoder else table
+        origins = encoder.origins_ if encoder else np.arange(values.shape[1])
+        if self.method == "select":
+            scores = _separations(as_source(values, weights), targets, n_classes, origins)
+            return Ranking(encoder, np.argsort(np.argsort(-scores, kind="stable"))[origins])
+        scaler = Scaler().set_output(transform="default").fit(values, sample_weight=weights)
+        pca = PCA().set_output(transform="default")
+        pca.fit(scaler.transform(values), sample_weight=weights)
+        ranks = np.arange(max(np.count_nonzero(pca.explained_variance_), 1))
+        return Ranking(encoder, ranks, (scaler, pca))
+
+    def _compare(self, table: Any, y: Any, targets: Indices, weights: Floats, most: int) -> Listing:
+        sizes, report = list(_sizes_up_to(most)), reporter(self.verbose)
+        losses = np.zeros((len(sizes), 2, len(y)))
+        tested = np.zeros(len(y), dtype=bool)
+        for train, test in stratified_folds(targets, weights, self.n_folds, self.random_state):
+            parts = rows_of(table, train), rows_of(table, test)
+            ranking = self._ranking(parts[0], targets[train], targets.max() + 1, weights[train])
+            seen, unseen = (ranking.features(part) for part in parts)
+            for index, size in enumerate(sizes):
+                report(f"trying {size} of {most} features")
+                kept = ranking.outputs(size)
+                fitted = fit_with(clone(self.classifier), seen[:, kept], y[train], weights[train])
+                shares = fitted.predict_proba(unseen[:, kept])
+                losses[index][:, test] = held_out_losses(shares, fitted.classes_, y[test])
+            tested[test] = True
+        counts = weights * tested
+        errors, log_losses = (losses @ counts / counts.sum()).T
+        excess = losses[:, 1] - losses[log_losses.argmin(), 1]
+        excess -= (log_losses - log_losses.min())[:, None]
+        noise = np.sqrt(excess**2 @ counts) / counts.sum()
+        chosen = sizes[np.argmax(log_losses <= log_losses.min() + noise)]
+        return Listing(
+            {"n_features": size, "error": error, "log_loss": loss, "chosen": size == chosen}
+            for size, error, loss in zip(sizes, errors.tolist(), log_losses.tolist(), strict=True)
+        )
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Features, and the rank of each. Those from one column of the table share a rank."""
+
+    encoder: TableEncoder | None
+    ranks: Indices
+    axes: tuple[Scaler, PCA] | None = None
+
+    @property
+    def most(self) -> int:
+        return int(self.ranks.max()) + 1
+
+    def features(self, table: Any) -> Floats:
+        values = np.asarray(self.encoder.transform(table)) if self.encoder else table
+        for step in self.axes or ():
+            values = step.transform(values)
+        return values
+
+    def outputs(self, size: int) -> Indices:
+        return np.flatnonzero(self.ranks < size)
+
+    def support(self, size: int, n_columns: int) -> Any:
+        if self.encoder is None:
+            return np.ones(n_columns, dtype=bool) if self.axes else self.ranks < size
+        origins = self.encoder.origins_ if self.axes else self.encoder.origins_[self.outputs(size)]
+        return np.isin(self.encoder._names_in, np.array(self.encoder.columns_)[origins])
+
+
+def _sizes_up_to(most: int) -> Iterator[int]:
+    yield from (size for size in _FIRST_SIZES if size < most)
+    yield from (2**power for power in range(5, 32) if 2**power < 0.75 * most)
+    yield most
+
+
+def _separations(rows: ArraySource, targets: Indices, n_classes: int, origins: Indices) -> Floats:
+    """For each original column, how surely its means differ between the classes, as a z-score.
+
+    N × (variance between classes / total) is χ² where they do not. Its cube root is near normal,
+    which puts a number and a text column with many levels on one scale.
+    """
+    classes = [np.flatnonzero(targets == n) for n in range(n_classes)]
+    parts = [rows.take(members).reduce(ColumnsPass()) for members in classes if len(members)]
+    whole = sum(parts[1:], parts[0])
+    between = sum(part.weight * (part.mean - whole.mean)[:, 0] ** 2 for part in parts)
+    squares = np.bincount(origins, between / np.maximum(whole.covariance[:, 0], 1e-300))
+    dof = np.bincount(origins) * max(len(parts) - 1, 1)
+    return (np.cbrt(squares / dof) - 1 + 2 / (9 * dof)) / np.sqrt(2 / (9 * dof))

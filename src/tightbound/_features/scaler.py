@@ -1,0 +1,156 @@
+"""Normalisation: y = Aᵀ(x − x̄), for a diagonal A."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import OneToOneFeatureMixin
+
+from tightbound._estimator import arguments
+from tightbound._estimator.base import Transformer
+from tightbound._estimator.rows import checked, open_known_rows, open_rows, remember_columns
+from tightbound._sources import ArraySource, Block, beside, densified, namespace, on_host
+from tightbound._typing import Array, Floats
+from tightbound.variational import ColumnsPass, Moments
+
+_LARGEST = float(np.finfo(np.float64).max)
+_MOST_FILLED_CELLS = 1 << 28
+
+
+class Scaler(OneToOneFeatureMixin, Transformer):  # type: ignore[misc]
+    """Puts columns on one scale: `transform` is `(X - mean_) / scale_`.
+
+    Missing values are skipped, and stay missing. A constant column keeps a scale of 1.
+
+    Parameters
+    ----------
+    method : "standard" or "volume", default="standard"
+        "standard" gives each column a variance of 1. "volume" gives them equal variances with
+        scales whose product is 1, which brings the rows closest together while keeping volume.
+    ddof : int, default=0
+        Variances are divided by the total weight less this.
+    with_mean : bool, default=True
+        False leaves `mean_` at 0, so that sparse rows stay sparse.
+    n_jobs : int, default=None
+
+    Attributes
+    ----------
+    mean_, var_, scale_ : arrays of shape (n_features,)
+    n_samples_seen_ : float, or an array if gaps make it differ between columns
+    """
+
+    takes_sparse = True
+
+    def __init__(
+        self,
+        method: str = "standard",
+        *,
+        ddof: int = 0,
+        with_mean: bool = True,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.method = method
+        self.ddof = ddof
+        self.with_mean = with_mean
+        self.n_jobs = n_jobs
+
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """A weight counts repeats of its row."""
+        self._describe(self._measure(open_rows(self, X, sample_weight), X))
+        remember_columns(self, X)
+        return self
+
+    def partial_fit(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Add these rows to all that were seen before."""
+        if not hasattr(self, "_spread"):
+            return self.fit(X, y, sample_weight)
+        self._describe(self._spread + self._measure(open_known_rows(self, X, sample_weight), X))
+        return self
+
+    def transform(self, X: ArrayLike) -> Any:
+        return self._applied(X, forward=True)
+
+    def inverse_transform(self, X: ArrayLike) -> Any:
+        return self._applied(X if sparse.issparse(X) else np.asarray(X), forward=False)
+
+    def _measure(self, rows: ArraySource, X: Any) -> "Spread":
+        arguments.check_choice("method", self.method, ["standard", "volume"])
+        arguments.check_whole("ddof", self.ddof, 0)
+        spread = rows.reduce(Spread.of)
+        if not np.isfinite(spread.moments.scatter).all():
+            checked(self, rows, X, _LARGEST)  # names the cell
+        return spread
+
+    def _describe(self, spread: "Spread") -> None:
+        moments, units = spread.moments, spread.units
+        counts, mean = moments.weight, moments.mean[:, 0]
+        divisors = np.where(counts > self.ddof, counts - self.ddof, np.inf)
+        sd = np.sqrt(np.maximum(moments.scatter[:, 0], 0) / divisors)
+        varies = sd > 4e-16 * np.abs(mean)
+        scale = np.where(varies, sd * units, 1.0)
+        if self.method == "volume" and varies.any():
+            scale[varies] /= np.exp(np.log(scale[varies]).mean())
+        with np.errstate(over="ignore"):
+            self.var_ = (sd * units) ** 2
+        self.mean_, self.scale_ = mean * units * bool(self.with_mean), scale
+        self.n_samples_seen_ = counts.copy() if np.ptp(counts) > 1e-9 * counts[0] else counts[0]
+        self._spread = spread
+
+    def _applied(self, X: Any, forward: bool) -> Any:
+        rows = checked(self, open_known_rows(self, X, named=forward), X, _LARGEST)
+        if sparse.issparse(X) and not self.with_mean:
+            scaled = rows.values @ sparse.diags_array(self.scale_ ** (-1 if forward else 1))
+            return type(X)(scaled)
+        if sparse.issparse(X) and rows.n_rows * rows.n_columns > _MOST_FILLED_CELLS:
+            raise ValueError("Centring would fill this large sparse matrix; pass with_mean=False.")
+        return rows.map(_Rescale(self.mean_, self.scale_, forward))
+
+
+@dataclass(frozen=True)
+class _Rescale:
+    mean: Floats
+    scale: Floats
+    forward: bool
+
+    def __call__(self, block: Block) -> Array:
+        values = densified(block.values)
+        mean, scale = beside(values, self.mean), beside(values, self.scale)
+        moved = (values - mean) / scale if self.forward else values * scale + mean
+        return namespace(values).astype(moved, values.dtype, copy=False)
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Each column's moments, in a unit that keeps its squares from overflowing or vanishing."""
+
+    moments: Moments
+    units: Floats
+
+    @classmethod
+    def of(cls, block: Block) -> "Spread":
+        with np.errstate(all="ignore"):
+            moments, units = ColumnsPass()(block), np.ones(block.values.shape[1])
+            sizes = np.abs(moments.mean[:, 0]) + np.sqrt(np.abs(moments.covariance[:, 0]))
+            if not ((sizes < 1e100) & ((sizes > 1e-100) | (sizes == 0))).all():
+                present = on_host(block.weights) > 0
+                values = on_host(densified(block.values))
+                values = np.where(present[:, None] | np.isinf(values), values, 0.0)
+                sizes = np.fmax.reduce(np.abs(values), initial=0)
+                units = np.ldexp(0.5, np.frexp(sizes)[1])
+                moments = ColumnsPass()(Block(values / units, on_host(block.weights)))
+                if sparse.issparse(block.values) and np.isnan(values).any():
+                    moments.scatter[:] = np.nan
+        return cls(moments, np.where(sizes == 0, 1e-300, units))  # zeros yield to any unit
+
+    def __add__(self, other: "Spread") -> "Spread":
+        units = np.maximum(self.units, other.units)
+        with np.errstate(invalid="ignore"):
+            return Spread(self._in(units) + other._in(units), units)
+
+    def _in(self, units: Floats) -> Moments:
+        ratio, moments = (self.units / units)[:, None], self.moments
+        return Moments(moments.weight, moments.mean * ratio, moments.scatter * ratio**2)
