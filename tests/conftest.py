@@ -19,3 +19,8 @@ def data_folder():
 @pytest.fixture(scope="session")
 def table(data_folder):
     return lambda name: pd.read_csv(data_folder / "tables" / f"{name}.csv")
+
+
+@pytest.fixture
+def in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

@@ -1,27 +1,19 @@
-import json
 import subprocess
 import sys
 
 import numpy as np
 import polars as pl
 import pytest
+from commands import answer, run
 from making import groups
 from sklearn.metrics import adjusted_rand_score
-from typer.testing import CliRunner
 
-from tightbound._cli import app, terminal
+from tightbound._cli import terminal
+
+pytestmark = pytest.mark.usefixtures("in_a_scratch_folder")
 
 RESULTS = ["cluster", "cluster_probability", "log_density", "tail_probability"]
 ROWS, LABELS = groups(120, 2, 3)
-
-
-@pytest.fixture(autouse=True)
-def in_a_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def run(*words):
-    return CliRunner().invoke(app, [str(word) for word in words], catch_exceptions=False)
 
 
 def write(name="t.csv", **more):
@@ -31,7 +23,7 @@ def write(name="t.csv", **more):
 
 
 def found(*words):
-    return json.loads(run("cluster", *words, "--json").stdout)
+    return answer("cluster", *words)
 
 
 def test_it_prints_sizes_and_centres_under_the_names():
@@ -53,11 +45,11 @@ def test_out_keeps_every_row_and_cell_as_typed(tmp_path):
     lines[5] = "004,,1.50,gap,"
     (tmp_path / "t.csv").write_text("\n".join(lines))
     result = run("cluster", "t.csv", "--out", "o.csv")
-    assert "1 row has a gap" in result.stderr
+    assert "Gaps (no row was dropped): 1 in x" in result.stdout
     written = (tmp_path / "o.csv").read_text().splitlines()
     assert [line.rsplit(",", 4)[0] for line in written] == lines
     assert written[0].split(",")[-4:] == RESULTS
-    assert written[5].endswith(",,,,")
+    assert all(written[5].split(",")[-4:])
     labels = [line.split(",")[-4] for line in written[1:]]
     assert adjusted_rand_score(np.delete(LABELS, 4), np.delete(labels, 4)) == 1
 
@@ -140,10 +132,9 @@ def test_control_characters_do_not_reach_the_terminal():
         ("", [], "is empty"),
         ("a,b\n", [], "has no rows"),
         ("a,b\nx,y\nz,w\n", [], "no numeric column"),
-        ("a,b\n1,2\n3,4,5\n", [], "Cannot read"),
+        ("a,b\n1,2\n3,4,5\n6,7\n8,9\n", [], "line 3 has 3 cells"),
         ("a\n1.5\ninf\n2.5\n", [], "infinity in row 2"),
         ("a\n" + "1.5\n2.5\n" * 9 + "1O\n", [], "'1O' in row 19"),
-        ("a,b\n1.5,\n2.5,\n3.5,\n,1.5\n,2.5\n,3.5\n", [], "Every row has a gap"),
         ("mass\n1.5\n2.5\n4\n", ["-k", 5], "more groups (5) than there are rows"),
         ("mass\n1.5\n2.5\n4\n", ["-k", "8-3"], "-k must be"),
         ("mass\n1.5\n2.5\n4\n", ["--columns", "mas"], "Did you mean mass?"),

@@ -4,11 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tightbound import variational
+    from tightbound import plot, variational
     from tightbound._features.encoder import TableEncoder
     from tightbound._features.fewer import FewerFeatures
     from tightbound._features.pca import PCA
     from tightbound._features.scaler import Scaler
+    from tightbound._io.models import load, save
     from tightbound._logistic.estimator import BayesianLogisticRegression
     from tightbound._mixture.bayesian import BayesianGaussianMixture
     from tightbound._mixture.classifier import MixtureClassifier
@@ -25,11 +26,16 @@ __all__ = [
     "MixtureClustering",
     "Scaler",
     "TableEncoder",
+    "load",
+    "plot",
+    "save",
     "variational",
 ]
 
 # Each name is imported on first use, so that `tightbound --help` loads no numerical library.
 _HOMES = {
+    "load": "_io.models",
+    "save": "_io.models",
     "FewerFeatures": "_features.fewer",
     "MixtureClassifier": "_mixture.classifier",
     "PCA": "_features.pca",
@@ -45,7 +51,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    if name == "variational":
+    if name in ("plot", "variational"):
         return import_module(f"{__name__}.{name}")
     if name == "__version__":
         return import_module("importlib.metadata").version(__name__)

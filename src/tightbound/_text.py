@@ -1,5 +1,6 @@
 """Text for a terminal."""
 
+import math
 import shutil
 import unicodedata
 from collections.abc import Sequence
@@ -16,6 +17,25 @@ def suggestion(name: str, known: Sequence[str]) -> str:
     by_lower = {other.lower(): other for other in known}
     near = get_close_matches(name.lower(), by_lower, n=1, cutoff=0.5)
     return f"Did you mean {by_lower[near[0]]}?" if near else f"It can be: {', '.join(known[:20])}."
+
+
+def listed(names: Sequence[str], most: int = 24) -> str:
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def shortened(text: object, most: int = 30) -> str:
+    text = printable(str(text))
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
+def to_one_precision(numbers: Sequence[float]) -> list[str]:
+    """To the same decimal place: four digits of the largest, and two of their range."""
+    largest, span = max(map(abs, numbers)), max(numbers) - min(numbers)
+    if not 1e-4 < largest < 1e15:
+        return [f"{number:.4g}" for number in numbers]
+    unit = max(min(largest / 1000, span / 10 or largest), largest * 1e-10)
+    return [f"{number:,.{max(0, -math.floor(math.log10(unit)))}f}" for number in numbers]
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:

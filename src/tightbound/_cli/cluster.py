@@ -1,97 +1,78 @@
-"""`tightbound cluster`: read, fit, write and tell."""
+"""`tightbound cluster`."""
 
-import json
 import re
-import sys
-import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
+from sklearn.pipeline import Pipeline
 
-from tightbound._cli.findings import describe
-from tightbound._cli.terminal import notice, progress
-from tightbound._io import InputError
-from tightbound._io.features import RESULT_COLUMNS, check_names, choose_features, read_weights
-from tightbound._io.reading import read_table
-from tightbound._io.writing import STANDARD_OUTPUT, check_destination, write_table
+from tightbound._cli import options
+from tightbound._cli.job import Job
+from tightbound._cli.terminal import working
+from tightbound._io import InputError, counted
+from tightbound._io.features import Use
 from tightbound._mixture.clustering import MixtureClustering
-from tightbound._typing import Floats, Mask
+from tightbound._text import aligned, to_one_precision
+
+_MOST_NAMES = 24
+
+_SHAPES = {
+    "full": "each of its own shape",
+    "tied": "all of one shape",
+    "diag": "with no correlation inside a group",
+    "tied_diag": "all of one spread, with no correlation inside a group",
+    "spherical": "each a sphere",
+    "tied_spherical": "all spheres of one size",
+}
 
 
-@dataclass(frozen=True)
-class Request:
-    file: Path
-    k: str = "auto"
-    covariance: str = "auto"
-    criterion: str = "groups"
-    columns: Sequence[str] = ()
-    ignore: Sequence[str] = ()
-    log: Sequence[str] = ()
-    weights: str | None = None
-    out: Path | None = None
-    json: bool = False
-    seed: int = 0
-    quiet: bool = False
+def run(command: options.Cluster) -> None:
+    asked = _parse_k(command.k)
+    job = Job.open(command, Use.MEASUREMENTS)
+    with working(command.quiet) as report:
+        encoder = job.encoder(gaps="keep").fit(job.features.values, sample_weight=job.weights)
+        rows = encoder.transform(job.features.values)
+        model = MixtureClustering(
+            asked,
+            covariance_type=command.covariance.value,
+            criterion=command.criterion.value,
+            random_state=command.seed,
+            verbose=report,
+        ).fit(rows, sample_weight=job.weights)
 
-
-def run(request: Request) -> None:
-    n_clusters = _parse_k(request.k)
-    if request.out is not None:
-        check_destination(request.out, request.file)
-    if request.json and request.out == STANDARD_OUTPUT:
-        raise InputError("--json and --out - cannot share standard output.")
-    table = read_table(request.file)
-    wanted, ignored, logged = (
-        _split_names(option, table.cells.columns)
-        for option in (request.columns, request.ignore, request.log)
+    labels, size = model.labels_, model.n_clusters_
+    sizes, centres = (
+        np.bincount(labels, minlength=size),
+        encoder.inverse_transform(model.cluster_centers_),
     )
-    check_names(table.cells.columns, "--log", logged)
-    features = choose_features(table, wanted, ignored, request.weights)
-    names = features.numbers.columns
-    complete = _complete_rows(features.numbers, request.quiet)
-    rows = _with_logs(features.numbers, logged).to_numpy()
-    rows = rows if complete.all() else rows[complete]
-    weights = None if request.weights is None else read_weights(table, request.weights)[complete]
-
-    model = _fit(request, n_clusters, rows, weights)
-    labels, certainty = model.labels_, model.certainty(rows)
-    if request.out is not None:
-        values = labels, certainty, model.score_samples(rows), model.tail_probability(rows)
-        results = {n: _spread(v, complete) for n, v in zip(RESULT_COLUMNS, values, strict=True)}
-        write_table(request.out, table, results)
-
-    sizes = np.bincount(labels, minlength=model.n_clusters_)
-    centres = model.cluster_centers_.copy()
-    for name in logged:
-        centres[:, names.index(name)] = np.exp(centres[:, names.index(name)])
-    findings: dict[str, Any] = {
-        "rows": len(complete),
-        "rows_used": len(rows),
-        "columns_used": names,
-        "columns_left_out": features.left_out,
-        "columns_logged": logged,
-        "n_clusters": model.n_clusters_,
+    findings = job.findings() | {
+        "rows_used": len(labels),
+        "n_clusters": size,
         "sizes": sizes.tolist(),
-        "centres": [dict(zip(names, centre, strict=True)) for centre in centres.tolist()],
-        "certainty": (np.bincount(labels, certainty, len(sizes)) / np.maximum(sizes, 1)).tolist(),
-        "covariance": model.mixture_.covariance_type_,
-        "criterion": request.criterion,
+        "centres": [
+            dict(zip(encoder.columns_, centre, strict=True)) for centre in centres.tolist()
+        ],
+        "certainty": (
+            np.bincount(labels, model.certainty(rows), size) / np.maximum(sizes, 1)
+        ).tolist(),
+        "covariance": model.covariance_type_,
+        "criterion": command.criterion.value,
         "selection": model.selection_,
     }
-    if weights is not None:
-        findings["total_weight"] = float(weights.sum())
-        findings["weighted_sizes"] = np.bincount(labels, weights, len(sizes)).tolist()
-    if request.json:
-        print(json.dumps(findings))
-    elif request.out != STANDARD_OUTPUT or not request.quiet:
-        stream = sys.stderr if request.out == STANDARD_OUTPUT else sys.stdout
-        print(describe(findings, n_clusters), file=stream)
-    if request.out not in (None, STANDARD_OUTPUT):
-        notice(f"Wrote {request.out}.", request.quiet)
+    if job.weights is not None:
+        findings["weighted_sizes"] = np.bincount(labels, job.weights, size).tolist()
+    headline, groups = _headline(findings, asked), _groups(findings)
+
+    def page() -> Any:
+        from tightbound._report.groups import groups_page
+
+        return groups_page(headline, findings, model, encoder, rows)
+
+    # Groups go down the page, unless the columns are too many to fit across it.
+    by_group, by_column = aligned(list(zip(*groups, strict=True))), aligned(groups)
+    lines = [headline, *(by_group if by_group.count("") <= by_column.count("") else by_column)]
+    lines += _fits(findings["selection"]) if isinstance(asked, range) else []
+    job.finish(Pipeline([("encode", encoder), ("cluster", model)]), findings, lines, page)
 
 
 def _parse_k(text: str) -> str | int | range:
@@ -105,58 +86,42 @@ def _parse_k(text: str) -> str | int | range:
     return range(int(match[1]), int(match[2]) + 1) if match[2] else int(match[1])
 
 
-def _split_names(options: Sequence[str], known: Sequence[str]) -> list[str]:
-    """A name that holds a comma is given in an option of its own."""
-    parts = (part for text in options for part in ([text] if text in known else text.split(",")))
-    return list(dict.fromkeys(p if p in known else p.strip() for p in parts if p.strip()))
+def _headline(findings: dict[str, Any], asked: str | int | range) -> str:
+    n_groups, rows = findings["n_clusters"], counted(findings["rows_used"], "row")
+    if n_groups > 1:
+        return f"{n_groups} groups in {rows}, {_SHAPES[findings['covariance']]}."
+    if asked == 1:
+        return f"1 group in {rows}, as asked."
+    return f"No real groups: the table's {rows} are best seen as one group."
 
 
-def _complete_rows(numbers: pl.DataFrame, quiet: bool) -> Mask:
-    complete = numbers.select(pl.all_horizontal(pl.all().is_not_null())).to_series().to_numpy()
-    gaps = sorted(((c.null_count(), c.name) for c in numbers if c.has_nulls()), reverse=True)
-    where = ", ".join(f"{count:,} in {name}" for count, name in gaps[:5])
-    if not complete.any():
-        raise InputError(f"Every row has a gap ({where}). Leave such columns out with --ignore.")
-    if gaps:
-        n_rows = int((~complete).sum())
-        subject = "1 row has a gap and is" if n_rows == 1 else f"{n_rows:,} rows have gaps and are"
-        notice(f"{subject} left unlabelled ({where}).", quiet)
-    return complete
+def _groups(findings: dict[str, Any]) -> list[list[str]]:
+    sizes, centres = findings.get("weighted_sizes", findings["sizes"]), findings["centres"]
+    rows = [
+        ["group", *map(str, range(len(sizes)))],
+        ["rows", *(f"{size:,}" for size in findings["sizes"])],
+        ["share", *(f"{size / sum(sizes):.1%}" for size in sizes)],
+        ["certainty", *(f"{certainty:.0%}" for certainty in findings["certainty"])],
+    ]
+    names = list(centres[0])[:_MOST_NAMES]
+    return rows + [
+        [name, *to_one_precision([centre[name] for centre in centres])] for name in names
+    ]
 
 
-def _with_logs(numbers: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
-    for name in names:
-        if name not in numbers.columns:
-            raise InputError(f"--log names {name}, which is not one of the columns used.")
-        if len(rows := (numbers[name] <= 0).arg_true()):
-            raise InputError(
-                f"--log needs positive numbers, but column {name} has "
-                f"{numbers[name][rows[0]]:g} in row {rows[0] + 1}."
-            )
-    return numbers.with_columns(numbers[name].log() for name in names)
-
-
-def _fit(
-    request: Request, n_clusters: str | int | range, rows: Floats, weights: Floats | None
-) -> MixtureClustering:
-    with progress(request.quiet) as report, warnings.catch_warnings(record=True) as caught:
-        model = MixtureClustering(
-            n_clusters,
-            covariance_type=request.covariance,
-            criterion=request.criterion,
-            random_state=request.seed,
-            verbose=report,
-        )
-        try:
-            model.fit(rows, sample_weight=weights)
-        except ValueError as error:
-            raise InputError(str(error)) from None
-    for warning in caught:
-        notice(str(warning.message), request.quiet)
-    return model
-
-
-def _spread(values: Floats, complete: Mask) -> pl.Series:
-    """With a null for each row that was not used."""
-    positions = pl.Series(complete.cumsum() - 1).scatter(np.flatnonzero(~complete), None)
-    return pl.Series(values).gather(positions)
+def _fits(selection: list[dict[str, Any]]) -> list[str]:
+    """The best fit of each size."""
+    best = {row["n_components"]: row for row in sorted(selection, key=lambda row: row["score"])}
+    totals = {
+        "aic": "AIC",
+        "bic": "BIC",
+        "entropy": "entropy",
+        "smallest_group": "smallest",
+        "score": "score",
+    }
+    rows = [["groups", "form", "log likelihood", "parameters", *totals.values()]]
+    for size, row in sorted(best.items()):
+        label, likelihood = f"{size}{' (chosen)' * row['chosen']}", f"{row['log_likelihood']:,.1f}"
+        figures = (f"{row[key]:,.1f}" for key in totals)
+        rows.append([label, row["covariance_type"], likelihood, str(row["n_parameters"]), *figures])
+    return aligned(rows)

@@ -6,14 +6,14 @@ from pathlib import Path
 import polars as pl
 from sklearn.datasets import load_iris
 
-from tightbound._cli import cluster
+from tightbound._cli import cluster, options
 from tightbound._cli.terminal import notice
 from tightbound._io import InputError
-from tightbound._io.writing import replacing
+from tightbound._io.replacing import replacing
 
 
-def run(json: bool, quiet: bool) -> None:
-    iris = load_iris()
+def run(command: options.Demo) -> None:
+    iris, quiet = load_iris(), command.quiet
     names = [name.removesuffix(" (cm)").replace(" ", "_") for name in iris.feature_names]
     frame = pl.DataFrame(iris.data, names).with_columns(species=iris.target_names[iris.target])
     try:
@@ -24,7 +24,7 @@ def run(json: bool, quiet: bool) -> None:
         ) from None
     notice(f"{path} holds Edgar Anderson's measurements of 150 iris flowers, in cm.", quiet)
     notice(f"Running: tightbound cluster {path}", quiet)
-    cluster.run(cluster.Request(path, json=json, quiet=quiet))
+    cluster.run(options.Cluster(file=path, json=command.json, quiet=quiet))
 
 
 def _keep(contents: bytes) -> Path:

@@ -1,10 +1,15 @@
-"""Progress and notices, on standard error."""
+"""Results on standard output; progress and notices on standard error."""
 
+import json
+import math
 import sys
 import time
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
+from tightbound._io import InputError, first_line
 from tightbound._text import printable
 
 _SILENT_SECONDS = 1.0  # a quick fit shows no progress
@@ -15,8 +20,40 @@ def notice(message: str, quiet: bool) -> None:
         print(printable(message), file=sys.stderr)
 
 
+def tell(command: Any, findings: dict[str, Any], lines: Sequence[str], piped: bool = False) -> None:
+    """Where the table is `piped` to standard output, the words make way for it."""
+    if command.json:
+        print(json.dumps(_finite(findings), default=str).replace("\x7f", "\\u007f"))
+    elif not (piped and command.quiet):
+        stream = sys.stderr if piped else sys.stdout
+        text = "\n".join(map(printable, lines))
+        print(text.encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream)
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN and no infinity."""
+    if isinstance(value, dict):
+        return {key: _finite(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_finite(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
 @contextmanager
-def progress(quiet: bool) -> Iterator[Callable[[str], None]]:
+def working(quiet: bool) -> Iterator[Callable[[str], None]]:
+    """Around calls to the estimators: their refusals are bad input, and their warnings notices."""
+    with _progress(quiet) as report, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        try:
+            yield report
+        except ValueError as error:
+            raise InputError(first_line(error)) from None
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
+        notice(message, quiet)
+
+
+@contextmanager
+def _progress(quiet: bool) -> Iterator[Callable[[str], None]]:
     """One line that is rewritten on a terminal, or a line every few seconds in a log."""
     live, began, due = sys.stderr.isatty(), time.monotonic(), _SILENT_SECONDS
 

@@ -14,7 +14,7 @@ from tightbound._estimator.base import Transformer
 from tightbound._estimator.rows import checked
 from tightbound._features import gaussian
 from tightbound._features.encodings import MISSING, Encoding, Levels, Number
-from tightbound._features.tables import as_table
+from tightbound._features.tables import as_table, without_codes
 from tightbound._sources import ArraySource, as_source
 from tightbound._text import suggestion
 from tightbound._typing import Floats
@@ -43,6 +43,8 @@ class TableEncoder(Transformer):
         For some text columns, the level to compare the others with. Otherwise it is the commonest.
     log : list of str, default=None
         Columns to take the logarithm of.
+    missing : list, default=None
+        Values that stand for a gap, such as -99.
 
     Attributes
     ----------
@@ -63,15 +65,17 @@ class TableEncoder(Transformer):
         gaps: str = "fill",
         reference: Mapping[str, str] | None = None,
         log: Sequence[str] | None = None,
+        missing: Sequence[float | str] | None = None,
     ) -> None:
         self.columns = columns
         self.gaps = gaps
         self.reference = reference
         self.log = log
+        self.missing = missing
 
     def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         arguments.check_choice("gaps", self.gaps, ["fill", "keep"])
-        table = as_table(X, self)
+        table = without_codes(as_table(X, self), self.missing)
         weights = as_source(np.empty((len(table), 1)), sample_weight).weights
         names = table.columns if self.columns is None else list(self.columns)
         _require(table.columns, names)
@@ -116,6 +120,16 @@ class TableEncoder(Transformer):
             out[:, firsts[-1] :] = np.isnan(numbers[:, self._flagged])
         return out
 
+    def inverse_transform(self, X: ArrayLike) -> Floats:
+        """Undo the logarithms. It serves only a table of numbers."""
+        check_is_fitted(self)
+        if self.references_:
+            raise ValueError("Text columns cannot be decoded.")
+        values = np.array(X, dtype=np.float64)[:, : len(self.columns_)]
+        logged = np.isin(self.columns_, list(self.log or ()))
+        values[:, logged] = np.exp(values[:, logged])
+        return values
+
     def unseen_levels(self, X: Any) -> dict[str, list[str]]:
         """For each text column that has any, the levels of X that `fit` did not see."""
         table, text = self._table(X), (each for each in self._encodings if isinstance(each, Levels))
@@ -153,7 +167,7 @@ class TableEncoder(Transformer):
 
     def _table(self, X: Any) -> pl.DataFrame:
         check_is_fitted(self)
-        table = as_table(X, self)
+        table = without_codes(as_table(X, self), self.missing)
         if hasattr(X, "columns") and hasattr(self, "feature_names_in_"):
             _require(table.columns, self.columns_)
             return table
@@ -196,5 +210,5 @@ def _is_empty(column: pl.Series) -> bool:
 
 
 def _require(known: Sequence[str], names: Sequence[str]) -> None:
-    if absent := [name for name in names if name not in set(known)][:1]:
+    if absent := sorted(set(names) - set(known)):
         raise ValueError(f"The table has no column {absent[0]}. {suggestion(absent[0], known)}")

@@ -1,5 +1,6 @@
 """Any table as a polars frame, so that text and dates are handled in one way."""
 
+from collections.abc import Sequence
 from datetime import date
 from numbers import Number
 from typing import Any
@@ -64,3 +65,21 @@ def _series(cells: Any) -> pl.Series:
     if all(issubclass(kind, date) for kind in kinds):
         return pl.Series(np.array(listed, dtype="datetime64[us]"))
     return pl.Series([None if cell is None else str(cell) for cell in listed], dtype=pl.String)
+
+
+def without_codes(table: pl.DataFrame, codes: Sequence[float | str] | None) -> pl.DataFrame:
+    """With null in place of the values that stand for a gap."""
+    if not codes:
+        return table
+    words = pl.Series([str(code) for code in codes])
+    numbers = words.cast(pl.Float64, strict=False).drop_nulls().to_list()
+    return table.with_columns(
+        column.set(
+            column.cast(pl.Float64).is_in(numbers)
+            if column.dtype.is_numeric()
+            else column.is_in(words.to_list()),
+            None,
+        )  # type: ignore[arg-type]
+        for column in table
+        if column.dtype.is_numeric() or column.dtype == pl.String
+    )

@@ -1,97 +1,123 @@
-"""Reading a table, with its cells kept as they were typed."""
+"""Reading a table. Its first bytes tell its format, whatever its name says."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import io
+import re
+import sys
 from pathlib import Path
+from typing import IO
 
+import numpy as np
 import polars as pl
 
-from tightbound._io import InputError
+from tightbound._io import InputError, Overrules, first_line, limits
+from tightbound._io.delimited import read_large_text, read_text
+from tightbound._io.packing import is_packed, unpacked
+from tightbound._io.table import Table, column_names
 
-_MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "?", "."]
-
-
-@dataclass(frozen=True)
-class Table:
-    """`cells` has distinct column names. `header` has those in the file, if it had any."""
-
-    cells: pl.DataFrame
-    header: list[str] | None
-
-    def numbers(self, name: str) -> pl.Series:
-        """The column as float64, with null for a gap and for anything that is not a number."""
-        column = self.cells[name]
-        if column.dtype == pl.String:
-            column = column.str.strip_chars()
-        elif not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)):
-            return pl.repeat(None, len(column), dtype=pl.Float64, eager=True)
-        return column.cast(pl.Float64, strict=False).fill_nan(None)
-
-    def words(self, name: str, numbers: pl.Series) -> pl.Series:
-        """The rows whose cell is neither a number nor a gap."""
-        rows = numbers.is_null().arg_true()
-        others = self.cells[name].gather(rows)
-        if others.dtype.is_numeric():
-            return rows.clear()
-        if others.dtype == pl.String:
-            return rows.filter(~others.str.strip_chars().str.to_lowercase().is_in(_MISSING))
-        return rows.filter(others.is_not_null())
+STANDARD_STREAM = Path("-")
+_LARGE_BYTES = 4 << 20
+_FORMATS = {
+    "parquet": rb"PAR1\x15",
+    "arrow": rb"ARROW1\x00",
+    "arrow stream": rb"\xff\xff\xff\xff",
+    "npy": rb"\x93NUMPY",
+    "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+    "json lines": rb'(\xef\xbb\xbf)?\s*\{\s*"',
+    "json": rb"(\xef\xbb\xbf)?\s*\[\s*\{",
+    "model": rb'(?s).{4}\x00{4}\{"',
+}
 
 
-def read_table(path: Path) -> Table:
-    if not path.is_file():
+def read_table(path: Path, rules: Overrules) -> Table:
+    if path != STANDARD_STREAM and (path.is_dir() or not path.exists()):
         raise InputError(f"{path} is a folder." if path.is_dir() else f"There is no file {path}.")
     try:
-        table = _read_parquet(path) if is_parquet(path) else _read_text(path)
-    except pl.exceptions.NoDataError:
-        raise InputError(f"{path} is empty.") from None
-    except (pl.exceptions.PolarsError, OSError) as error:
-        raise InputError(f"Cannot read {path}: {str(error).splitlines()[0]}") from None
-    if table.cells.is_empty():
-        raise InputError(f"{path} has no rows.")
-    return table
+        return _read(path, rules)
+    except (
+        ValueError,
+        OSError,
+        EOFError,
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+    ) as error:
+        name = "standard input" if path == STANDARD_STREAM else path
+        raise InputError(f"Cannot read {name}: {first_line(error)}.".replace("?.", "?")) from None
 
 
-def is_parquet(path: Path) -> bool:
-    return path.suffix.lower() in (".parquet", ".pq")
+def format_of(start: bytes) -> str:
+    return next((name for name, magic in _FORMATS.items() if re.match(magic, start[:256])), "text")
 
 
-def separator(path: Path) -> str:
-    return "\t" if path.suffix.lower() == ".tsv" else ","
+def first_bytes(path: Path) -> bytes:
+    """Nothing, for a pipe: it can be read only once."""
+    if path == STANDARD_STREAM or not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(256)
 
 
-def distinct_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
-    """A name that is already in use gains _2, _3, and so on."""
-    used, distinct = set(taken), []
-    for name in names:
-        free, number = name, 1
-        while free in used:
-            number += 1
-            free = f"{name}_{number}"
-        used.add(free)
-        distinct.append(free)
-    return distinct
+def _read(path: Path, rules: Overrules) -> Table:
+    start = first_bytes(path)
+    large = start and path.stat().st_size > _LARGE_BYTES
+    if (
+        large
+        and format_of(start) == "text"
+        and not is_packed(start)
+        and (table := read_large_text(path, rules))
+    ):
+        return table
+    if format_of(start) == "parquet":
+        with path.open("rb") as file:
+            return typed_table(_typed("parquet", file), "parquet", rules)
+    data = unpacked(sys.stdin.buffer.read() if path == STANDARD_STREAM else path.read_bytes())
+    match format := format_of(data):
+        case "text":
+            return read_text(data, rules)
+        case "workbook":
+            from tightbound._io.sheets import read_sheet
 
-
-def _read_parquet(path: Path) -> Table:
-    cells = pl.read_parquet(path, glob=False)
-    return Table(cells, cells.columns)
-
-
-def _read_text(path: Path) -> Table:
-    lines = pl.read_csv(
-        path, has_header=False, infer_schema=False, separator=separator(path), glob=False
+            return read_sheet(unpacked(data), rules)
+        case "model":
+            raise InputError("it is a model, not a table")
+    return typed_table(
+        _typed(format, io.BytesIO(data.removeprefix(b"\xef\xbb\xbf"))), format, rules
     )
-    first = [cell or "" for cell in lines.row(0)]
-    header = first if _is_header(first) else None
-    names = [cell.strip() if header else "" for cell in first]
-    lines.columns = distinct_names(name or f"column_{i}" for i, name in enumerate(names, 1))
-    return Table(lines[1:] if header else lines, header)
 
 
-def _is_header(cells: list[str]) -> bool:
-    """Names are words, or count upwards by one, as years and positions do."""
-    numbers = pl.Series([cell.strip() for cell in cells if cell.strip()], dtype=pl.String).cast(
-        pl.Float64, strict=False
-    )
-    return numbers.has_nulls() or (len(numbers) > 1 and bool((numbers.diff() == 1).all()))
+def typed_table(cells: pl.DataFrame, format: str, rules: Overrules) -> Table:
+    limits.check_columns(cells.width)
+    if cells.is_empty():
+        raise InputError("it has no rows")
+    return Table(cells, cells.columns, rules, {"format": format})
+
+
+def _typed(format: str, file: IO[bytes]) -> pl.DataFrame:
+    match format:
+        case "parquet":
+            return pl.read_parquet(file)
+        case "arrow":
+            return pl.read_ipc(file)
+        case "arrow stream":
+            return pl.read_ipc_stream(file)
+        case "json lines":
+            return pl.read_ndjson(file, infer_schema_length=None)
+        case "json":
+            return pl.read_json(file, infer_schema_length=None)  # type: ignore[arg-type]
+    return _from_npy(file)
+
+
+def _from_npy(file: IO[bytes]) -> pl.DataFrame:
+    try:
+        array = np.load(file, allow_pickle=False)
+    except MemoryError:
+        raise InputError("its header claims more values than the memory can hold") from None
+    if array.ndim not in (1, 2) or array.dtype.kind == "c":
+        raise InputError(
+            f"it holds {array.dtype} of shape {array.shape}, not a table of real numbers"
+        )
+    array = array.astype(array.dtype.newbyteorder("="), copy=False)
+    if array.dtype.names:
+        return pl.DataFrame(array)
+    array = array[:, None] if array.ndim == 1 else array
+    limits.check_columns(array.shape[1])
+    return pl.DataFrame(array, column_names(None, array.shape[1]), orient="row")

@@ -1,72 +1,138 @@
-"""Writing a table with results beside it: whole or not at all, and never over the input."""
+"""Writing a table: as CSV, TSV, Parquet or a workbook, or to standard output."""
 
-import os
+import math
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import polars as pl
 
-from tightbound._io import InputError
-from tightbound._io.reading import Table, distinct_names, is_parquet, separator
+from tightbound._io import InputError, first_line
+from tightbound._io.reading import STANDARD_STREAM
+from tightbound._io.replacing import replacing
 
-STANDARD_OUTPUT = Path("-")
+TABLE_SUFFIXES = ".csv", ".tsv", ".parquet", ".pq", ".xlsx"
+_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CHARACTERS = 1_048_575, 16_384, 32_767
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 
 
-def check_destination(path: Path, source: Path) -> None:
+def check_destinations(destinations: dict[str, Path | None], sources: Sequence[Path]) -> None:
     """Refuse now what would fail, or do harm, after a long fit."""
-    if path == STANDARD_OUTPUT:
-        return
-    if not is_parquet(path) and path.suffix.lower() not in (".csv", ".tsv"):
-        raise InputError(f"--out must end in .csv, .tsv or .parquet, or be -; got {path}.")
-    if path.is_dir():
-        raise InputError(f"--out {path} is a folder.")
-    if not path.parent.is_dir():
-        raise InputError(f"--out {path}: there is no folder {path.parent}.")
-    if path.exists() and source.exists() and path.samefile(source):
-        raise InputError(f"--out {path} is the input, which is never overwritten.")
+    taken = {source: "the input, which is never overwritten" for source in sources}
+    for option, path in destinations.items():
+        if path is None or (path == STANDARD_STREAM and option == "--out"):
+            continue
+        if option == "--out" and path.suffix.lower() not in TABLE_SUFFIXES:
+            raise InputError(
+                f"--out must end in .csv, .tsv, .parquet or .xlsx, or be -; got {path}."
+            )
+        if path == STANDARD_STREAM or (path.exists() and not path.is_file()):
+            raise InputError(f"{option} {path} is {'a folder' if path.is_dir() else 'not a file'}.")
+        if not path.parent.is_dir():
+            raise InputError(f"{option} {path}: there is no folder {path.parent}.")
+        for other, role in taken.items():
+            exist = path.exists() and other.exists()
+            if path.samefile(other) if exist else path.resolve() == other.resolve():
+                raise InputError(f"{option} {path} is {role}.")
+        taken[path] = f"also {option}"
 
 
-def write_table(path: Path, table: Table, results: Mapping[str, pl.Series]) -> None:
-    names = distinct_names(results, taken=table.cells.columns)
-    frame = table.cells.hstack([r.alias(n) for n, r in zip(names, results.values(), strict=True)])
-    try:
-        if path == STANDARD_OUTPUT:
-            _write_text(sys.stdout.buffer, frame, table, ",")
-            return
-        with replacing(path) as file:
-            if is_parquet(path):
-                frame.write_parquet(file)
-            else:
-                _write_text(file, frame, table, separator(path))
-    except BrokenPipeError:
-        raise
-    except (pl.exceptions.PolarsError, OSError) as error:
-        raise InputError(f"Cannot write {path}: {str(error).splitlines()[0]}") from None
+def write_table(path: Path, frame: pl.DataFrame, header: list[str] | None = None) -> None:
+    """`header` has the first columns' names as typed, which may repeat or be empty."""
+    names = [*(header or []), *frame.columns[len(header or []) :]]
+    with writing(path) as file:
+        if path.suffix.lower() in (".parquet", ".pq"):
+            frame.write_parquet(file)
+        elif path.suffix.lower() == ".xlsx":
+            _write_sheet(file, frame, names)
+        else:
+            _write_text(file, [frame], names, "\t" if path.suffix.lower() == ".tsv" else ",")
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the path's place only once it is complete."""
-    path = path.resolve()
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+def writing(path: Path) -> Iterator[IO[bytes]]:
     try:
-        with draft.open("wb") as file:
-            if path.exists():
-                draft.chmod(path.stat().st_mode)
+        if path == STANDARD_STREAM:
+            yield sys.stdout.buffer
+            return
+        with replacing(path) as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    except (pl.exceptions.PolarsError, OSError) as error:
+        if "Broken pipe" in str(error):  # polars raises it as a plain OSError
+            raise BrokenPipeError(32, "Broken pipe") from None
+        raise InputError(f"Cannot write {path}: {first_line(error)}.") from None
 
 
-def _write_text(file: IO[bytes], frame: pl.DataFrame, table: Table, separator: str) -> None:
-    # The header goes as a row of its own, since the file's names may repeat or be empty.
-    typed = table.header or []
-    header = pl.DataFrame([[name or None] for name in [*typed, *frame.columns[len(typed) :]]])
-    for part in (header, frame):
-        part.write_csv(file, include_header=False, separator=separator)
+def has_formulas(frame: pl.DataFrame) -> bool:
+    """Whether a spreadsheet that opened these cells from text would run any of them."""
+    text = (column for column in frame if column.dtype == pl.String)
+    return any(column.str.contains(r"^\s*(=|[-+@].*[(|!])").any() for column in text)
+
+
+def _write_text(
+    file: IO[bytes], parts: Iterable[pl.DataFrame], names: list[str], separator: str
+) -> None:
+    header = pl.DataFrame([[name or None] for name in names])
+    for part in chain([header], map(_flat, parts)):
+        shown = (
+            part.with_columns(pl.col(pl.String).str.replace_all(_CONTROL, "\ufffd"))
+            if file.isatty()
+            else part
+        )
+        shown.write_csv(file, include_header=False, separator=separator)
+
+
+def _flat(frame: pl.DataFrame) -> pl.DataFrame:
+    """With text in place of what text files and sheets cannot hold."""
+
+    def flat(column: pl.Series) -> pl.Series:
+        if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
+            cells = [None if cell is None else str(cell) for cell in column.to_list()]
+            return pl.Series(column.name, cells, pl.String)
+        return column.cast(pl.String) if column.dtype in (pl.Categorical, pl.Enum) else column
+
+    return pl.DataFrame([flat(column) for column in frame])
+
+
+def _write_sheet(file: IO[bytes], frame: pl.DataFrame, names: list[str]) -> None:
+    """Text is written as text, so that nothing from a table can become a formula or a link."""
+    import xlsxwriter
+
+    if frame.height > _SHEET_ROWS or frame.width > _SHEET_COLUMNS:
+        raise InputError(
+            f"A sheet holds {_SHEET_ROWS:,} rows by {_SHEET_COLUMNS:,} columns, and this table has "
+            f"{frame.height:,} by {frame.width:,}; write .csv or .parquet."
+        )
+    try:
+        with xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
+            sheet = book.add_worksheet()
+            sheet.freeze_panes(1, 0)
+            for n, row in enumerate(
+                chain([names], zip(*map(_sheet_cells, _flat(frame)), strict=True))
+            ):
+                for j, cell in enumerate(row):
+                    if (
+                        isinstance(cell, int | float)
+                        and not isinstance(cell, bool)
+                        and math.isfinite(cell)
+                    ):
+                        sheet.write_number(n, j, cell)
+                    elif cell is not None and sheet.write_string(n, j, str(cell)):
+                        raise InputError(
+                            f"Row {n} of column {names[j]} is longer than the {_SHEET_CHARACTERS:,} "
+                            "characters that a sheet's cell holds; write .csv or .parquet."
+                        )
+    except xlsxwriter.exceptions.FileCreateError as error:
+        raise error.args[0] from None
+
+
+def _sheet_cells(column: pl.Series) -> list[Any]:
+    """Plain numbers become numbers, but not 007, nor one with more digits than a sheet keeps."""
+    if not (column.dtype == pl.String or column.dtype.is_integer()):
+        return column.to_list()
+    text = column.cast(pl.String)
+    plain = text.str.contains(r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+([eE][-+]?[0-9]{1,2})?)?$")
+    return [float(cell) if is_plain else cell for cell, is_plain in zip(text, plain, strict=True)]

@@ -12,13 +12,22 @@ from tightbound._typing import Floats
 
 @stage
 def dense_distances(
-    columns: Floats, size: int, means: Floats, whiteners: Floats, centred: Floats, out: Floats
+    columns: Floats,
+    begin: int,
+    size: int,
+    means: Floats,
+    whiteners: Floats,
+    centred: Floats,
+    out: Floats,
 ) -> None:
-    """‖U (x − m)‖² for lower-triangular U, four rows of U at a time."""
+    """‖U (x − m)‖² for lower-triangular U, four rows of U at a time, from row `begin` on.
+
+    The last pack is left in `centred`.
+    """
     n_components, n_columns, _ = whiteners.shape
     odd_rows = n_columns % 4
     zero = filled(pack(columns, (0, 0)), 0.0)
-    for at in range(0, size, lanes(zero)):
+    for at in range(begin, size, lanes(zero)):
         for k in range(n_components):
             distance = zero
             for i in range(odd_rows):

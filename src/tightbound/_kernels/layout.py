@@ -12,6 +12,13 @@ from tightbound._typing import Floats
 SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 
 
+def check_shapes(*pairs: tuple[tuple[int, ...], tuple[int, ...]]) -> None:
+    """Kernels check no bounds, and their parameters may have come from a file."""
+    for found, wanted in pairs:
+        if found != wanted:
+            raise ValueError(f"The model's arrays do not fit together: {found} is not {wanted}.")
+
+
 def round_up(number: int, multiple: int) -> int:
     return -(-number // multiple) * multiple
 

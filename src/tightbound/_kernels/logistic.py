@@ -25,7 +25,7 @@ def _logit(
     centred: Floats,
     spare: Floats,
 ) -> tuple[Any, Any]:
-    dense_distances(columns, at, origin, root, centred, spare)
+    dense_distances(columns, at, at + 1, origin, root, centred, spare)
     variance = pack(spare, (0, at))
     mean = filled(variance, 0.0)
     for j in range(slopes.shape[0]):

@@ -8,7 +8,7 @@ import numpy as np
 
 from tightbound._kernels import logistic
 from tightbound._kernels.compiling import given, kernel, once, owned
-from tightbound._kernels.layout import DOUBLE, packs_of, round_up, tile_of
+from tightbound._kernels.layout import DOUBLE, check_shapes, packs_of, round_up, tile_of
 from tightbound._typing import Floats, Indices
 
 
@@ -17,6 +17,7 @@ class LogisticKernel:
 
     def __init__(self, origin: Floats, mean: Floats, root: Floats, mixture: Floats) -> None:
         self.size, self.n_columns = len(mean), len(origin)
+        check_shapes((root.shape, mean.shape * 2))
         self.width = round_up(self.size, 4)
         padded = np.zeros((1, self.width))
         padded[0, : self.n_columns] = origin
@@ -36,6 +37,7 @@ class LogisticKernel:
         return value[0], gradient[0, :size], curvature[0, :size, :size]
 
     def probabilities(self, x: Floats) -> Floats:
+        check_shapes((x.shape[1:], (self.n_columns,)))
         out = np.empty((len(x), 2))
         _evaluate()(np.asarray(x, DOUBLE), *self._parameters, *self._scratch()[:3], out)
         return out

@@ -59,7 +59,7 @@ def measure(
         elif whiteners.shape[1] == 1:
             diagonal_distances(columns, padded, own, roots, out)
         else:
-            dense_distances(columns, padded, own, roots, centred, out)
+            dense_distances(columns, 0, padded, own, roots, centred, out)
         if gaps is not None:
             gappy.shorten(table, k, n_gappy, tails == STUDENT, gaps)
     if tails == STUDENT:

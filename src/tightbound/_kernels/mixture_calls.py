@@ -11,7 +11,15 @@ from numba import types
 from tightbound._kernels import mixture
 from tightbound._kernels.compiling import given, kernel, once, owned
 from tightbound._kernels.gaps import Gaps
-from tightbound._kernels.layout import DOUBLE, SINGLE, aligned_zeros, packs_of, round_up, tile_of
+from tightbound._kernels.layout import (
+    DOUBLE,
+    SINGLE,
+    aligned_zeros,
+    check_shapes,
+    packs_of,
+    round_up,
+    tile_of,
+)
 from tightbound._kernels.simd import REGISTER_BYTES
 from tightbound._kernels.tiles import TILE
 from tightbound._typing import Floats, Indices
@@ -54,6 +62,10 @@ class MixtureKernel:
         self._for_gaps = for_gaps and [_along_lanes(array) for array in (means, *for_gaps)]
         self.n_components, self.n_columns = means.shape
         self.diagonal = whiteners.ndim == 2
+        whole = (*means.shape, self.n_columns)[: 3 - self.diagonal]
+        check_shapes(
+            (whiteners.shape, whole), (offsets.shape, whole[:1]), (slopes.shape, whole[:1])
+        )
         self.width = round_up(self.n_columns, max(8, REGISTER_BYTES // dtype.itemsize))
         padded = np.zeros((self.n_components, self.width), dtype)
         padded[:, : self.n_columns] = means
@@ -73,6 +85,7 @@ class MixtureKernel:
         totals, counts = np.zeros(3), np.zeros((2, n_components))
         first = np.zeros((n_components, self.width))
         second = np.zeros((n_components, height, self.width))
+        check_shapes((x.shape, (len(weights), n_columns)))
         limits = _NEGLIGIBLE[self.dtype], _FARTHEST[self.dtype]
         gaps, sums = self._gaps(summed=True), (totals, counts, first, second)
         _summarise(self.dtype, gaps is not None)(
@@ -90,6 +103,7 @@ class MixtureKernel:
 
         If `completing`, `out` is a copy of the rows, whose gaps get their expected values.
         """
+        check_shapes((x.shape, (len(out), self.n_columns)))
         outputs = [np.empty(0, np.intp), *(np.empty((0,) * n, self.dtype) for n in (1, 2, 2))]
         outputs[3 if completing else 0 if out.dtype.kind == "i" else out.ndim] = out
         limits, gaps = (_UNDERFLOW[self.dtype], _FARTHEST[self.dtype]), self._gaps(summed=False)

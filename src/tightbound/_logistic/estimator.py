@@ -1,5 +1,6 @@
 """The estimator."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -41,6 +42,8 @@ class BayesianLogisticRegression(ClassifierMixin, Estimator):  # type: ignore[mi
     fit_intercept : bool, default=True
     min_prior_variance : float, default=0.25
         The floor of "auto". It falls where there are fewer than three rows to a column.
+    standardize : bool, default=False
+        Whether one number given as `prior_variance` is for standardised columns, as "auto" is.
     class_weight : dict or "balanced", default=None
     max_iter : int, default=5000
     tol : float, default=None
@@ -74,6 +77,7 @@ class BayesianLogisticRegression(ClassifierMixin, Estimator):  # type: ignore[mi
         fit_intercept: bool = True,
         *,
         min_prior_variance: float = 0.25,
+        standardize: bool = False,
         class_weight: Any = None,
         max_iter: int = 5000,
         tol: float | None = None,
@@ -86,6 +90,7 @@ class BayesianLogisticRegression(ClassifierMixin, Estimator):  # type: ignore[mi
         self.intercept_variance = intercept_variance
         self.fit_intercept = fit_intercept
         self.min_prior_variance = min_prior_variance
+        self.standardize = standardize
         self.class_weight = class_weight
         self.max_iter = max_iter
         self.tol = tol
@@ -118,7 +123,7 @@ class BayesianLogisticRegression(ClassifierMixin, Estimator):  # type: ignore[mi
         self.lower_bound_, self.lower_bounds_ = ascent.bound, ascent.bounds
         self.n_iter_ = len(ascent.bounds)
         self._posterior: Posterior = posterior
-        self._crowded = belief.learned and not belief.per_column and belief.room(weights.sum()) < 1
+        self._crowded = belief.is_named("auto") and belief.room(weights.sum()) < 1
         remember_columns(self, X)
         self.converged_ = warn_unless_converged(ascent.stop, self.max_iter, self.tol)
         return self
@@ -168,13 +173,27 @@ class BayesianLogisticRegression(ClassifierMixin, Estimator):  # type: ignore[mi
         draws = self.coef_ + self._posterior.raw_deviations(noise)[..., : self.n_features_in_]
         return draws[:, 0] if len(self.classes_) == 2 else draws
 
-    def summary(self, level: float = 0.95) -> Listing:
-        """Each coefficient's mean, sd, interval, odds ratio and chance of being positive."""
+    def summary(
+        self, level: float = 0.95, *, names: Sequence[str] | None = None, positive: Any = None
+    ) -> Listing:
+        """Each coefficient's mean, sd, interval, odds ratio and chance of being positive.
+
+        `names` are those of the columns, as from a pipeline's `get_feature_names_out`. With two
+        classes, the log-odds are of the `positive` one, which is otherwise `classes_[1]`.
+        """
         check_is_fitted(self)
         reach, posterior = ndtri(0.5 + _checked_level(level) / 2), self._posterior
-        names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)])
+        if names is None:
+            names = getattr(
+                self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)]
+            )
+        if positive is not None and (
+            len(self.classes_) > 2 or positive not in self.classes_.tolist()
+        ):
+            raise ValueError(f"positive must be one of two classes; got {positive!r}.")
+        flipped = positive is not None and positive == self.classes_[0]
         names = [*map(str, names), "intercept"][: posterior.frame.size]
-        means = np.column_stack([self.coef_, self.intercept_])
+        means = np.column_stack([self.coef_, self.intercept_]) * (-1 if flipped else 1)
         sds = np.column_stack([self.coef_std_, self.intercept_std_])
         many, rows = len(self.classes_) > 2, []
         for label, mean, sd in zip(self.classes_.tolist(), means, sds, strict=False):
@@ -192,7 +211,7 @@ class BayesianLogisticRegression(ClassifierMixin, Estimator):  # type: ignore[mi
         against = (
             "each class against the average class"
             if many
-            else f"{self.classes_[1]} against {self.classes_[0]}"
+            else f"{self.classes_[1 - flipped]} against {self.classes_[0 + flipped]}"
         )
         note = f"Log-odds of {against}, per unit of each column, with {level * 100:g}% intervals."
         if not posterior.q.dense:
@@ -213,16 +232,21 @@ class BayesianLogisticRegression(ClassifierMixin, Estimator):  # type: ignore[mi
         means = np.broadcast_to(
             arguments.checked_array("prior_mean", self.prior_mean, *shapes), shapes[2]
         )
+        intercept_variance = float(self.intercept_variance) if self.fit_intercept else None
         variance: Any = self.prior_variance
         if isinstance(variance, str):
             arguments.check_choice("prior_variance", variance, ["auto", "ard"])
+        elif self.standardize:
+            arguments.check_number(
+                "prior_variance, under standardize,", variance, zero_allowed=False
+            )
+            return Belief(means, "fixed", float(variance), intercept_variance)
         else:
             variance = arguments.checked_array(
                 "prior_variance", variance, (), (n_columns,), (n_columns,) * 2
             )
             variance = variance if variance.ndim else np.full(n_columns, variance)
             arguments.check_positive_definite("prior_variance", variance[None])
-        intercept_variance = float(self.intercept_variance) if self.fit_intercept else None
         return Belief(means, variance, float(self.min_prior_variance), intercept_variance)
 
 

@@ -24,7 +24,8 @@ Climbed = Ascent[State, LogisticSums]
 
 @dataclass(frozen=True)
 class Belief:
-    """The user's prior. `variance` is "auto", "ard", or a vector or matrix on the raw columns."""
+    """The user's prior. `variance` is a vector or matrix on the raw columns, or else says how one
+    on standardised columns is found: "auto", "ard", or "fixed" at `least_variance`."""
 
     means: Floats
     """Logits by columns."""
@@ -32,13 +33,16 @@ class Belief:
     least_variance: float
     intercept_variance: float | None
 
+    def is_named(self, name: str) -> bool:
+        return isinstance(self.variance, str) and self.variance == name
+
     @property
-    def learned(self) -> bool:
+    def standardised(self) -> bool:
         return isinstance(self.variance, str)
 
     @property
     def per_column(self) -> bool:
-        return isinstance(self.variance, str) and self.variance == "ard"
+        return self.is_named("ard")
 
     def room(self, weight: float) -> float:
         """Below 1 where rows are so few for the columns that the floor would only overfit."""
@@ -65,7 +69,7 @@ class Fitting:
         simple = n_logits == 1 and not (belief.per_column and n_columns > source.n_rows)
         dense = matrix or size <= (_MOST_DENSE if simple else _MOST_DENSE_OTHERWISE)
 
-        frame = self._frame(source, standardised=belief.learned or (dense and not wide))
+        frame = self._frame(source, standardised=belief.standardised or (dense and not wide))
         means = belief.means * frame.scale
         if wide:
             return self._fit_in_span(source, frame, means, dense)
@@ -90,7 +94,7 @@ class Fitting:
         state, ascent = self._fit(rows, inner, prior, dense)
         mean = state.q.mean.reshape(len(means), -1)
         mean = np.column_stack([means + span.expand(mean[:, :rank] - inner_means), mean[:, rank:]])
-        rest_variance = 1 / state.precisions[0] if self.belief.learned else 1.0
+        rest_variance = 1 / prior.gaussian(state.precisions).precision.flat[0]
         return Posterior(frame, mean, UnderPosterior(inner, state.q), span, rest_variance), ascent
 
     def _fit(
@@ -122,6 +126,11 @@ class Fitting:
             return GivenPrior.on_raw_columns(
                 frame, means / frame.scale, variance, belief.intercept_variance or 1.0
             )
+        if belief.is_named("fixed"):
+            shaped = LearnedPrior(
+                means, belief.intercept_variance, False, 1.0, 0.0, belief.least_variance
+            )
+            return GivenPrior(shaped.gaussian(shaped.first_precisions))
         weight, first = float(source.weights.sum()), min(1.0, 16 / n_columns)
         if belief.per_column:
             return LearnedPrior(

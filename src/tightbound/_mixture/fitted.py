@@ -19,7 +19,14 @@ from tightbound._mixture.components import Components
 from tightbound._mixture.density import Density
 from tightbound._mixture.forms import FORMS, Form
 from tightbound._mixture.model import State
-from tightbound._mixture.passes import Expected, Labels, LogDensities, LogLikelihood, Probabilities
+from tightbound._mixture.passes import (
+    Certainty,
+    Expected,
+    Labels,
+    LogDensities,
+    LogLikelihood,
+    Probabilities,
+)
 from tightbound._mixture.spaces import placed
 from tightbound._mixture.tails import TailProbabilities
 from tightbound._sources import Block, Source
@@ -46,6 +53,10 @@ class FittedMixture(DensityMixin, Estimator):  # type: ignore[misc]
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Each row's probability of each component."""
         return self._rows(X).map(Probabilities(self._assignment))
+
+    def certainty(self, X: ArrayLike) -> Floats:
+        """Each row's probability of its most probable component."""
+        return self._rows(X).map(Certainty(self._assignment))
 
     def score_samples(self, X: ArrayLike) -> Floats:
         """Each row's log density."""

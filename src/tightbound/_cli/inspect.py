@@ -1,0 +1,86 @@
+"""`tightbound inspect`."""
+
+from typing import Any
+
+from tightbound._cli import options
+from tightbound._cli.terminal import tell
+from tightbound._io import counted
+from tightbound._io.columns import Column
+from tightbound._io.reading import first_bytes, format_of, read_table
+from tightbound._text import aligned, listed, shortened
+
+_DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", "none": "nothing"}
+_MOST_COLUMNS = 200
+
+
+def run(command: options.Inspect) -> None:
+    is_model = format_of(first_bytes(command.file)) == "model"
+    tell(command, *(_of_model(command) if is_model else _of_table(command)))
+
+
+def _of_table(command: options.Inspect) -> tuple[dict[str, Any], list[str]]:
+    table = read_table(command.file, command.rules)
+    columns = [_described(name, column) for name, column in table.columns.items()]
+    usable = [each["name"] for each in columns if each["type"] != "empty" and "problem" not in each]
+    findings = {
+        "rows": table.n_rows,
+        "columns": columns,
+        "columns_used": usable,
+        "notes": table.notes,
+    }
+    findings |= table.facts | {"header": table.header is not None}
+
+    facts = dict(table.facts)
+    if delimiter := facts.get("delimiter"):
+        facts["delimiter"] = _DELIMITERS.get(delimiter, delimiter)
+    how = ", ".join(f"{key} {value}" for key, value in facts.items())
+    rows = [["column", "type", "missing", "mean", "first value"]]
+    for each, column in zip(columns[:_MOST_COLUMNS], table.columns.values(), strict=False):
+        mean, first = each["mean"], next(iter(column.values.drop_nulls()), "")
+        figures = f"{each['missing']:,}", "" if mean is None else f"{mean:.6g}"
+        shown = f"{first:.10g}" if isinstance(first, float) else shortened(first)
+        rows.append([shortened(each["name"], 40), each["type"], *figures, shown])
+    lines = [
+        f"{counted(table.n_rows, 'row')} and {counted(len(columns), 'column')}, "
+        f"with {'no' if table.header is None else 'a'} header ({how}).",
+        *table.notes,
+        *aligned(rows),
+        *[f"… and {len(columns) - _MOST_COLUMNS:,} more; --json has all."]
+        * (len(columns) > _MOST_COLUMNS),
+    ]
+    problems = [each["problem"] for each in columns if "problem" in each]
+    return findings, [*lines, *[""] * bool(problems), *problems[:20]]
+
+
+def _described(name: str, column: Column) -> dict[str, Any]:
+    mean = column.values.mean() if column.kind == "number" and not column.fault else None
+    found = {"name": name, "type": column.kind, "missing": column.values.null_count(), "mean": mean}
+    mixed = column.mostly_numbers and f"Column {name} is text, since it has {column.word}."
+    return found | {"problem": problem} if (problem := column.fault or mixed) else found
+
+
+def _of_model(command: options.Inspect) -> tuple[dict[str, Any], list[str]]:
+    from tightbound._cli.results import steps_of
+    from tightbound._cli.saved import columns_of, open_model
+
+    model, metadata = open_model(command.file)
+    steps, names = steps_of(model), columns_of(model)
+    findings: dict[str, Any] = {
+        "format": "model",
+        "format_version": int(metadata["format_version"]),
+        "written_by": metadata.get("written_by"),
+        "steps": [type(step).__name__ for step in steps],
+        "rows": None,
+        "columns_used": names,
+    }
+    lines = [
+        f"A model of format version {findings['format_version']}, saved by tightbound {findings['written_by']}.",
+        f"Steps: {', then '.join(findings['steps'])}",
+        f"Columns used: {listed(names)}",
+    ]
+    for key in ("n_clusters", "n_components", "n_features", "covariance_type", "classes"):
+        if (value := getattr(steps[-1], f"{key}_", None)) is not None:
+            findings[key] = value = value.tolist() if hasattr(value, "tolist") else value
+            shown = listed(list(map(str, value))) if isinstance(value, list) else value
+            lines.append(f"{key.removeprefix('n_').replace('_', ' ').capitalize()}: {shown}")
+    return findings, lines
