@@ -10,6 +10,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     takes_gaps: ClassVar[bool] = True
     takes_sparse: ClassVar[bool] = False
+    n_jobs: int | None = None
+    device: Any = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from tightbound._sources.opening import is_elsewhere
 from tightbound._text import suggestion
 from tightbound._typing import Floats, Indices
 
 
 def shaped_like(X: Any, values: Floats) -> Any:
     """A pandas or polars frame with the names and index of X, if X is one."""
-    if not hasattr(X, "columns"):
+    if is_elsewhere(X) or not hasattr(X, "columns"):
         return values
     if hasattr(X, "iloc"):
         return type(X)(values, index=X.index, columns=X.columns)

@@ -1,5 +1,6 @@
 """From labels of any type to class numbers and weights."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,9 +22,12 @@ class Labels(NamedTuple):
 
 
 def encode_labels(
-    y: Any, weights: Floats, unlabelled: Any = None, *, partly: bool = False
+    y: Any, weights: Floats, unlabelled: Any = None, *, partly: bool = False, classes: Any = None
 ) -> Labels:
-    """Only if the rows may be `partly` labelled can a label be missing, or be `unlabelled`."""
+    """Only if the rows may be `partly` labelled can a label be missing, or be `unlabelled`.
+
+    `classes` may be known already, as they are to a later batch.
+    """
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
     if isinstance(y, list | tuple) and any(isinstance(label, str) for label in y):
@@ -32,13 +36,14 @@ def encode_labels(
     labels = labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
     if len(labels) != len(weights):
         raise ValueError(f"X has {len(weights)} rows, but y has {len(labels)} labels.")
-    known = ~_missing(labels, partly)
-    if unlabelled is not None and not is_missing(unlabelled):
-        known[known] = labels[known] != unlabelled
+    known = known_labels(labels, unlabelled, partly)
     present = labels if known.all() and weights.all() else labels[known & (weights > 0)]
     if not len(present):
         raise ValueError("Every label in y is missing (NaN or None), so there are no classes.")
-    classes = _distinct(present)
+    found = _distinct(present)
+    if classes is not None and len(new := np.setdiff1d(found.astype(object), classes)):
+        raise ValueError(f"y has the class {new[0]!r}; name every class in the first `classes`.")
+    classes = found if classes is None else np.unique(classes)
     if classes.dtype == object and not isinstance(classes[0], str):
         classes = np.array(classes.tolist())
     check_classification_targets(classes.repeat(3))
@@ -46,20 +51,22 @@ def encode_labels(
         raise ValueError(f"y has only one class ({classes[0]}); at least two are needed.")
     if len(classes) > _MOST_CLASSES:
         raise ValueError(f"y has {len(classes):,} classes; the limit is {_MOST_CLASSES:,}.")
-    if not partly and len(classes) == 2:
-        return Labels(labels, classes, (labels == classes[1]).view(np.uint8))
+    return Labels(labels, classes, indices_among(classes, labels, known))
+
+
+def indices_among(classes: Any, labels: Any, known: Mask) -> Indices:
+    if len(classes) == 2 and known.all():
+        return (labels == classes[1]).view(np.int8)
     targets = np.full(len(labels), -1)
     targets[known] = classes[:-1].searchsorted(labels[known])
-    return Labels(labels, classes, targets)
+    return targets
 
 
-def weigh_classes(class_weight: Any, classes: Any, targets: Indices, weights: Floats) -> Floats:
-    """The rows' weights, each times that of its class."""
-    if class_weight is None:
-        return weights
+def class_factors(class_weight: Any, classes: Any, totals: Callable[[], Floats]) -> Floats:
+    """What to multiply the weights of each class by. `totals` gives the classes' weights."""
     if isinstance(class_weight, str) and class_weight == "balanced":
-        totals = np.bincount(targets, weights)
-        return weights * (totals.mean() / totals)[targets]
+        sizes = totals()
+        return sizes.mean() / np.where(sizes > 0, sizes, 1.0)
     if not isinstance(class_weight, dict):
         raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}.")
     known = classes.tolist()
@@ -69,10 +76,11 @@ def weigh_classes(class_weight: Any, classes: Any, targets: Indices, weights: Fl
     factors = np.array([class_weight.get(label, 1.0) for label in known], dtype=np.float64)
     if not (np.isfinite(factors).all() and factors.min() >= 0 and factors.any()):
         raise ValueError("class_weight must hold finite numbers, none negative and not all 0.")
-    return weights * factors[targets]
+    return factors
 
 
-def _missing(labels: Any, allowed: bool) -> Mask:
+def known_labels(labels: Any, unlabelled: Any, allowed: bool, start: int = 0) -> Mask:
+    """The rows that have a label. Others are refused, unless they are `allowed`."""
     missing = refused = np.zeros(len(labels), dtype=bool)
     if labels.dtype.kind == "O":
         missing = np.array([type(label) is not str and is_missing(label) for label in labels])
@@ -81,14 +89,17 @@ def _missing(labels: Any, allowed: bool) -> Mask:
     if (refused := refused if allowed else refused | missing).any():
         row = refused.argmax()
         raise ValueError(
-            f"y contains a missing label (NaN, infinity or None) at row {row}: {labels[row]}."
+            f"y contains a missing label (NaN, infinity or None) at row {start + row}: {labels[row]}."
         )
-    return missing
+    known = ~missing
+    if unlabelled is not None and not is_missing(unlabelled):
+        known[known] = labels[known] != unlabelled
+    return known
 
 
 def is_missing(label: Any) -> bool:
-    # pandas' NA answers a comparison with itself.
-    return label is None or (differs := label != label) is label or bool(differs)
+    differs = label is None or label != label
+    return not isinstance(differs, bool | np.bool_) or bool(differs)  # pandas' NA answers with NA
 
 
 def _distinct(labels: Any) -> Any:

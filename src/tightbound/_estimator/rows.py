@@ -2,111 +2,85 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from tightbound._sources import ArraySource, Block, as_source
-from tightbound._sources.array import repays_compiling
-
-# Sums of squares must stay finite.
-LARGEST_VALUE = 1e140
-_LARGEST_FLOAT32 = 1e15
+from tightbound._estimator.values import LARGEST_VALUE, Check, names_in
+from tightbound._sources import Source, in_memory
+from tightbound._sources.opening import is_elsewhere, moved_to, open_elsewhere
 
 
-def rows_to_fit(estimator: Any, X: Any, sample_weight: Any) -> ArraySource:
-    """The estimator is left as it was; call `remember_columns` once the fit has succeeded."""
-    return checked(estimator, open_rows(estimator, X, sample_weight), X)
+def rows_to_fit(
+    estimator: Any, X: Any, sample_weight: Any, y: Any = None, again: bool = False
+) -> Source:
+    """`again` is for a later batch, which must have the first one's columns.
+
+    The estimator is left as it was; call `remember_columns` once the fit has succeeded.
+    """
+    source = open_rows(estimator, X, sample_weight, y, known=again)
+    return check_for(estimator, source, X).of_all(source)
 
 
-def rows_to_predict(estimator: Any, X: Any, sample_weight: Any = None) -> ArraySource:
-    return checked(estimator, open_known_rows(estimator, X, sample_weight), X)
+def rows_to_predict(
+    estimator: Any, X: Any, sample_weight: Any = None, limit: float = LARGEST_VALUE
+) -> Source:
+    source = open_rows(estimator, X, sample_weight, known=True, fitting=False)
+    return check_for(estimator, source, X, limit).as_read(source)
 
 
-def open_rows(estimator: Any, X: Any, sample_weight: Any) -> ArraySource:
-    """Numbers of the right shape, whose values have not been looked at."""
-    values = X
-    if not _is_plain(X):
-        with _naming_the_column(X):
-            values = check_array(X, estimator=estimator, input_name="X", **_leniency(estimator))
-    return as_source(values, sample_weight, n_jobs=estimator.n_jobs)
+def check_for(estimator: Any, source: Source, X: Any, limit: float = LARGEST_VALUE) -> Check:
+    return Check(names_in(source, X), estimator.takes_gaps, limit)
 
 
-def open_known_rows(
-    estimator: Any, X: Any, sample_weight: Any = None, named: bool = True
-) -> ArraySource:
-    """The same, with the columns that the estimator was fitted to, and their names if `named`."""
-    if not hasattr(estimator, "n_features_in_"):
+def open_rows(
+    estimator: Any,
+    X: Any,
+    sample_weight: Any,
+    y: Any = None,
+    known: bool = False,
+    fitting: bool = True,
+) -> Source:
+    """Rows whose values have not been looked at. If `known`, in the estimator's own columns."""
+    if known and not hasattr(estimator, "n_features_in_"):
         check_is_fitted(estimator)
-    named = named and hasattr(estimator, "feature_names_in_")
-    values = X
-    if named or not _is_plain(X) or X.shape[1] != estimator.n_features_in_:
+    names = getattr(estimator, "feature_names_in_", None) if known else None
+    if is_elsewhere(X):
+        wanted = None if names is None else list(names)
+        source = open_elsewhere(X, y, sample_weight, estimator.n_jobs, wanted, fitting)
+        if known and source.n_columns != estimator.n_features_in_:
+            raise ValueError(
+                f"X has {source.n_columns} features, but {type(estimator).__name__} is expecting "
+                f"{estimator.n_features_in_} features as input."
+            )
+        return moved_to(estimator.device, source)
+    if not _is_plain(X) or (
+        known and (names is not None or X.shape[1] != estimator.n_features_in_)
+    ):
+        leniency = {"accept_sparse": estimator.takes_sparse, "ensure_all_finite": False}
         with _naming_the_column(X):
-            values = validate_data(estimator, X, reset=False, **_leniency(estimator))
-    return as_source(values, sample_weight, n_jobs=estimator.n_jobs)
+            if known:
+                X = validate_data(estimator, X, reset=False, **leniency)
+            else:
+                X = check_array(X, estimator=estimator, input_name="X", **leniency)
+    return moved_to(estimator.device, in_memory(X, sample_weight, estimator.n_jobs))
 
 
-def remember_columns(estimator: Any, X: Any) -> None:
-    if _is_plain(X) and not hasattr(estimator, "feature_names_in_"):
-        estimator.n_features_in_ = X.shape[1]
+def remember_columns(estimator: Any, X: Any, source: Source) -> None:
+    if is_elsewhere(X) or _is_plain(X):
+        set_columns(estimator, source.n_columns, source.columns)
     else:
         validate_data(estimator, X, skip_check_array=True)
 
 
-def column_name(X: Any, column: int) -> str:
-    names = getattr(X, "columns", None)
-    return str(column) if names is None else repr(names[int(column)])
-
-
-def checked(
-    estimator: Any, source: ArraySource, X: Any, limit: float = LARGEST_VALUE
-) -> ArraySource:
-    """The source, knowing whether it has gaps. Values that cannot be used are refused."""
-    found = source.reduce(_Check(getattr(X, "columns", None), estimator.takes_gaps, limit))
-    if found.largest > _LARGEST_FLOAT32:
-        source = replace(source, dtype=np.dtype(np.float64))
-    if found.n_gaps:
-        compiled = repays_compiling((source.n_rows, source.n_columns), found.n_gaps)
-        source = replace(source, gaps=True, compiled=compiled)
-    return source
-
-
-def without_blank_rows(source: ArraySource, X: Any, empty_columns: bool = False) -> ArraySource:
-    """A row with no value is not there. A column with none is refused, unless allowed."""
-    if not source.gaps:
-        return source
-    if not empty_columns and not (seen := source.reduce(_values_seen)).all():
-        raise ValueError(f"Column {column_name(X, seen.argmin())} of X is empty; leave it out.")
-    if not source.reduce(_count_blank):
-        return source
-    return replace(source, weights=source.weights * ~source.map(_blank))
-
-
-def _values_seen(block: Block) -> Any:
-    """For each column, whether it has a value. The first rows nearly always tell."""
-    for rows in (slice(64), slice(None)):
-        seen = (~np.isnan(block.values[rows]))[block.weights[rows] > 0].any(0)
-        if seen.all():
-            break
-    return seen
-
-
-def _blank(block: Block) -> Any:
-    blank = np.isnan(block.values[:, 0])
-    blank[blank] = np.isnan(block.values[blank]).all(1)
-    return blank
-
-
-def _count_blank(block: Block) -> int:
-    return int(np.count_nonzero(_blank(block)))
-
-
-def _leniency(estimator: Any) -> dict[str, Any]:
-    return {"accept_sparse": estimator.takes_sparse, "ensure_all_finite": False}
+def set_columns(estimator: Any, size: int, names: Any) -> None:
+    estimator.n_features_in_ = size
+    if names is None:
+        vars(estimator).pop("feature_names_in_", None)
+    else:
+        estimator.feature_names_in_ = np.array(names, dtype=object)
 
 
 @contextmanager
@@ -116,7 +90,7 @@ def _naming_the_column(X: Any) -> Iterator[None]:
     except (TypeError, ValueError) as error:
         for name in getattr(X, "columns", ()) if "feature names" not in str(error) else ():
             column = np.asarray(X[name])
-            if column.dtype.kind in "mM" or any(isinstance(cell, str) for cell in column):
+            if column.dtype.kind in "mMU" or any(isinstance(cell, str) for cell in column):
                 raise ValueError(
                     f"Column {name!r} of X holds text or dates; leave it out, or put a "
                     "TableEncoder first."
@@ -127,44 +101,3 @@ def _naming_the_column(X: Any) -> Iterator[None]:
 def _is_plain(X: Any) -> bool:
     """Whether scikit-learn's checks, which outlast a small pass, would have nothing to do."""
     return type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and X.size > 0
-
-
-@dataclass(frozen=True)
-class _Found:
-    largest: float
-    n_gaps: int = 0
-
-    def __add__(self, other: "_Found") -> "_Found":
-        return _Found(max(self.largest, other.largest), self.n_gaps + other.n_gaps)
-
-
-@dataclass(frozen=True)
-class _Check:
-    columns: Any
-    takes_gaps: bool
-    limit: float
-    cost: int = 8
-
-    def __call__(self, block: Block) -> _Found:
-        is_sparse = sparse.issparse(block.values)
-        cells = block.values.data if is_sparse else block.values
-        size = max(float(cells.max(initial=0)), -float(cells.min(initial=0)))
-        if size <= self.limit:
-            return _Found(size)
-        gaps_allowed = self.takes_gaps and not is_sparse
-        size = float(np.fmax.reduce(np.abs(cells), axis=None, initial=0))
-        if gaps_allowed and size <= self.limit:
-            return _Found(size, int(np.count_nonzero(np.isnan(cells))))
-        listed = sparse.coo_array(block.values, dtype=np.float64)
-        sizes = np.abs(listed.data)
-        bad = np.argmax(sizes > self.limit if gaps_allowed else ~(sizes <= self.limit))
-        value = listed.data[bad]
-        place = (
-            f"at row {block.start + listed.row[bad]}, column {column_name(self, listed.col[bad])}"
-        )
-        if np.isnan(value):
-            remedy = "Make it dense" if self.takes_gaps else "Put a TableEncoder first"
-            raise ValueError(f"X contains NaN {place}. {remedy}, or drop the missing values.")
-        if np.isinf(value):
-            raise ValueError(f"X contains infinity {place}.")
-        raise ValueError(f"X contains {value:g} {place}; values up to {self.limit:g} can be used.")

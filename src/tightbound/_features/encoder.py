@@ -11,11 +11,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tightbound._estimator import arguments
 from tightbound._estimator.base import Transformer
-from tightbound._estimator.rows import checked
+from tightbound._estimator.values import Check
 from tightbound._features import gaussian
 from tightbound._features.encodings import MISSING, Encoding, Levels, Number
 from tightbound._features.tables import as_table, without_codes
-from tightbound._sources import ArraySource, as_source
+from tightbound._sources import Source, in_memory
 from tightbound._text import suggestion
 from tightbound._typing import Floats
 from tightbound.variational import ColumnsPass, Moments, MomentsPass
@@ -56,8 +56,6 @@ class TableEncoder(Transformer):
         The reference level of each text column.
     """
 
-    n_jobs = None
-
     def __init__(
         self,
         columns: Sequence[str] | None = None,
@@ -76,7 +74,7 @@ class TableEncoder(Transformer):
     def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         arguments.check_choice("gaps", self.gaps, ["fill", "keep"])
         table = without_codes(as_table(X, self), self.missing)
-        weights = as_source(np.empty((len(table), 1)), sample_weight).weights
+        weights = in_memory(np.empty((len(table), 1)), sample_weight).weights
         names = table.columns if self.columns is None else list(self.columns)
         _require(table.columns, names)
         _require(names, [*(self.log or ()), *(self.reference or ())])
@@ -93,7 +91,7 @@ class TableEncoder(Transformer):
         if self.gaps == "fill" and numbers:
             rows = self._numbers(table, weights)
             self._moments = _moments_to_fill_from(rows)
-            absent = weights @ np.isnan(rows.values)
+            absent = rows.reduce(lambda block: block.weights @ np.isnan(block.values))
             self._flagged = np.flatnonzero(absent >= _FEWEST_GAPS).tolist()
         self.columns_ = [encoding.name for encoding in encodings]
         origins = [n for n, encoding in enumerate(encodings) for _ in encoding.names]
@@ -178,27 +176,27 @@ class TableEncoder(Transformer):
             )
         return table.rename(dict(zip(table.columns, self._names_in, strict=True)))
 
-    def _numbers(self, table: pl.DataFrame, weights: Floats) -> ArraySource:
+    def _numbers(self, table: pl.DataFrame, weights: Floats) -> Source:
         numbers = [
             each.encode(table[each.name]) for each in self._encodings if isinstance(each, Number)
         ]
-        return checked(self, as_source(np.hstack(numbers), weights), None)
+        return Check(None, True).of_all(in_memory(np.hstack(numbers), weights))
 
     def _filled(self, numbers: Floats, moments: Moments) -> Floats:
         if moments.scatter.ndim == 1:
             return np.where(np.isnan(numbers), moments.mean, numbers)
         fill = gaussian.filler(moments, _doubt(numbers.shape[1]))
-        return checked(self, as_source(numbers), None).map(fill)
+        return Check(None, True).of_all(in_memory(numbers)).map(fill)
 
 
-def _moments_to_fill_from(rows: ArraySource) -> Moments:
+def _moments_to_fill_from(rows: Source) -> Moments:
     """Of a wide table, only the means are used."""
     if rows.n_columns > gaussian.WIDEST:
         each = rows.reduce(ColumnsPass())
         return Moments(each.weight.max(), each.mean[:, 0], each.scatter[:, 0])
     if rows.gaps:
         return gaussian.expected_moments(rows, doubt=_doubt(rows.n_columns))
-    return replace(rows, compiled=False).reduce(MomentsPass())
+    return rows.knowing(compiled=False).reduce(MomentsPass())
 
 
 def _doubt(n_columns: int) -> float:

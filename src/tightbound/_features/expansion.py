@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
-from scipy import sparse
 
 from tightbound._features import gaussian, spectra
 from tightbound._features.evidence import likeliest_dimension
 from tightbound._features.spectra import Spectrum
-from tightbound._sources import ArraySource, as_source, densified
+from tightbound._sources import ArraySource, Source, densified, in_memory
+from tightbound._sources.sparse import SparseSource
 from tightbound._typing import Floats
 from tightbound.variational import ColumnsPass, Moments, MomentsPass, _linalg
 
@@ -46,11 +47,11 @@ class Expander:
             return min(int(enough) + 1, len(spectrum.variances))
         return self.size or len(spectrum.variances)
 
-    def whole(self, rows: ArraySource, n_rows: int, check: Callable[[], ArraySource]) -> Expansion:
+    def whole(self, rows: Source, n_rows: int, check: Callable[[], Source]) -> Expansion:
         """Values are looked at by `check` only if a pass has met one that is not finite."""
         rank = min(n_rows, rows.n_columns)
         single = rows.dtype == np.float32 and isinstance(self.size, int)
-        precise = replace(rows, dtype=np.dtype(np.float64))
+        precise = rows.knowing(dtype=np.dtype(np.float64))
         narrow = n_rows >= rows.n_columns or rows.n_columns <= gaussian.WIDEST
         if narrow and not self._iterates(rows, rank):
             for source in [rows] * single + [precise]:
@@ -68,11 +69,11 @@ class Expander:
             else Expansion(self._without_matrix(rows, rank))
         )
 
-    def added(self, earlier: Expansion | None, rows: ArraySource, n_rows: int) -> Expansion:
+    def added(self, earlier: Expansion | None, rows: Source, n_rows: int) -> Expansion:
         """With one more batch. A wide table's earlier rows are known only by their leading axes."""
-        rows = replace(rows, dtype=np.dtype(np.float64))
+        rows = rows.knowing(dtype=np.dtype(np.float64))
         narrow = rows.n_columns <= (gaussian.WIDEST if rows.gaps else _TOLERABLE)
-        before = earlier and earlier.moments
+        before = None if earlier is None else earlier.moments
         if narrow and (earlier is None or before):
             if rows.gaps:
                 return self._of_moments(gaussian.expected_moments(rows, before), rows.n_columns)
@@ -82,25 +83,25 @@ class Expander:
             size = max(_AXES_BETWEEN_BATCHES, 2 * self.size) if isinstance(self.size, int) else None
             return replace(self, size=size and min(size, n_rows)).whole(rows, n_rows, lambda: rows)
         if before:
-            filled = replace(rows, values=_filled(rows.values, earlier.spectrum), gaps=False)
+            filled = _without_gaps(rows, partial(_filled, spectrum=earlier.spectrum))
             return self.added(earlier, filled, n_rows)
-        return Expansion(self._beside_axes(earlier.spectrum, rows))
+        return Expansion(self._beside_axes(earlier.spectrum, rows.gathered()))
 
-    def _iterates(self, rows: ArraySource, rank: int) -> bool:
+    def _iterates(self, rows: Source, rank: int) -> bool:
         if not isinstance(self.size, int):
             return self.size is not None and rank > _TOLERABLE
         return 10 * self.size < rank and rank > (
-            100 if sparse.issparse(rows.values) else _AFFORDABLE
+            100 if isinstance(rows, SparseSource) else _AFFORDABLE
         )
 
     def _of_moments(self, moments: Moments, rank: int) -> Expansion:
         size = self.size if isinstance(self.size, int) else rank
         return Expansion(spectra.of_moments(moments, self.center, size), moments)
 
-    def _without_matrix(self, rows: ArraySource, rank: int) -> Spectrum:
+    def _without_matrix(self, rows: Source, rank: int) -> Spectrum:
         size = self.size if isinstance(self.size, int) else 32
         while self._iterates(rows, rank) and 10 * size < rank:
-            is_sparse = sparse.issparse(rows.values)
+            is_sparse = isinstance(rows, SparseSource)
             spectrum = spectra.by_iteration(rows, self.center, size, self.seed, is_sparse)
             if isinstance(self.size, int) or self.chosen(spectrum) < size:
                 return spectrum
@@ -109,9 +110,9 @@ class Expander:
             return self._of_moments(rows.reduce(MomentsPass()), rank).spectrum
         return spectra.of_wide_rows(rows, self.center, size if isinstance(self.size, int) else rank)
 
-    def _with_gaps(self, rows: ArraySource, rank: int) -> Expansion:
+    def _with_gaps(self, rows: Source, rank: int) -> Expansion:
         """A wide table has no Gaussian of its own: its gaps and its axes are refined in turn."""
-        rows = replace(rows, dtype=np.dtype(np.float64))
+        rows = rows.knowing(dtype=np.dtype(np.float64))
         if not rows.gaps:
             return self._of_moments(rows.reduce(MomentsPass()), rank)
         if rows.n_columns <= gaussian.WIDEST:
@@ -122,12 +123,10 @@ class Expander:
             Expander(min(_FILLING_AXES, rank // 3 + 1), True, self.seed),
         )
         total = float(columns.covariance.sum())
-        filled = replace(
-            rows, values=np.where(np.isnan(rows.values), mean, rows.values), gaps=False
-        )
+        filled = _without_gaps(rows, lambda values: np.where(np.isnan(values), mean, values))
         for _ in range(_FILLING_ROUNDS):
             spectrum = replace(rough._without_matrix(filled, rank), total=total)
-            filled = replace(filled, values=_filled(rows.values, spectrum))
+            filled = _without_gaps(rows, partial(_filled, spectrum=spectrum))
         spectrum = self._without_matrix(filled, rank)
         total += (not self.center) * mean @ mean
         return Expansion(replace(spectrum, total=max(spectrum.total, total)))
@@ -136,7 +135,7 @@ class Expander:
         """Each earlier axis stands in as two rows, on either side of the earlier mean."""
         values, size = _filled(densified(rows.values), earlier), len(earlier.variances)
         reach = np.sqrt(size * earlier.variances)[:, None] * earlier.axes
-        together = as_source(
+        together = in_memory(
             np.vstack([earlier.mean + reach, earlier.mean - reach, values]),
             np.append(np.full(2 * size, earlier.weight / (2 * size)), rows.weights),
             n_jobs=rows.n_threads,
@@ -146,6 +145,13 @@ class Expander:
         spectrum = replace(self, size=min(most, rank))._without_matrix(together, rank)
         forgotten = (earlier.total - earlier.variances.sum()) * earlier.weight / spectrum.weight
         return replace(spectrum, total=spectrum.total + forgotten)
+
+
+def _without_gaps(rows: Source, fill: Callable[[Floats], Floats]) -> Source:
+    """Rows in memory are filled once, and others as they are read."""
+    if isinstance(rows, ArraySource):
+        return replace(rows, values=fill(rows.values), gaps=False)
+    return rows.through(fill, rows.n_columns).knowing(gaps=False)
 
 
 def _filled(values: Floats, spectrum: Spectrum) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.utils import get_tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tightbound._estimator import arguments
 from tightbound._estimator.base import Estimator
@@ -16,11 +16,11 @@ from tightbound._estimator.folds import fit_with, held_out_losses, rows_of, stra
 from tightbound._estimator.labels import encode_labels
 from tightbound._estimator.listing import Listing
 from tightbound._estimator.progress import Verbose, reporter
-from tightbound._estimator.rows import remember_columns, rows_to_fit, rows_to_predict
+from tightbound._estimator.rows import rows_to_fit, rows_to_predict
 from tightbound._features.encoder import TableEncoder
 from tightbound._features.pca import PCA
 from tightbound._features.scaler import Scaler
-from tightbound._sources import ArraySource, as_source
+from tightbound._sources import ArraySource, Source, in_memory
 from tightbound._typing import Floats, Indices
 from tightbound.variational import ColumnsPass
 
@@ -59,8 +59,6 @@ class FewerFeatures(MetaEstimatorMixin, ClassifierMixin, Estimator):  # type: ig
     encoder_ : TableEncoder or None
     """
 
-    n_jobs = None
-
     def __init__(
         self,
         classifier: Any,
@@ -87,8 +85,8 @@ class FewerFeatures(MetaEstimatorMixin, ClassifierMixin, Estimator):  # type: ig
             wanted = None
         else:
             arguments.check_whole('n_features, unless it is "auto",', wanted := self.n_features, 1)
-        table = X if self.encoder is not None else rows_to_fit(self, X, None).values
-        weights = as_source(np.empty((len(table), 1)), sample_weight).weights
+        table = X if self.encoder is not None else _whole(rows_to_fit(self, X, None))
+        weights = in_memory(np.empty((len(table), 1)), sample_weight).weights
         labels = encode_labels(
             y, weights, getattr(self.classifier, "unlabelled", None), partly=True
         )
@@ -104,7 +102,7 @@ class FewerFeatures(MetaEstimatorMixin, ClassifierMixin, Estimator):  # type: ig
         features = ranking.features(table)[:, ranking.outputs(wanted)]
         self.classifier_ = fit_with(clone(self.classifier), features, labels.values, weights)
         self.classes_ = self.classifier_.classes_
-        remember_columns(self, X)
+        validate_data(self, X, skip_check_array=True)
         self.support_ = ranking.support(wanted, self.n_features_in_)
         return self
 
@@ -116,7 +114,7 @@ class FewerFeatures(MetaEstimatorMixin, ClassifierMixin, Estimator):  # type: ig
     def transform(self, X: Any) -> Floats:
         """The features that the classifier sees."""
         check_is_fitted(self)
-        table = X if self.encoder_ is not None else rows_to_predict(self, X).values
+        table = X if self.encoder_ is not None else _whole(rows_to_predict(self, X))
         return self._ranked.features(table)[:, self._ranked.outputs(self.n_features_)]
 
     def fit_transform(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Floats:
@@ -149,7 +147,7 @@ class FewerFeatures(MetaEstimatorMixin, ClassifierMixin, Estimator):  # type: ig
         values = np.asarray(encoder.transform(table)) if encoder else table
         origins = encoder.origins_ if encoder else np.arange(values.shape[1])
         if self.method == "select":
-            scores = _separations(as_source(values, weights), targets, n_classes, origins)
+            scores = _separations(in_memory(values, weights), targets, n_classes, origins)
             return Ranking(encoder, np.argsort(np.argsort(-scores, kind="stable"))[origins])
         scaler = Scaler().set_output(transform="default").fit(values, sample_weight=weights)
         pca = PCA().set_output(transform="default")
@@ -210,6 +208,12 @@ class Ranking:
             return np.ones(n_columns, dtype=bool) if self.axes else self.ranks < size
         origins = self.encoder.origins_ if self.axes else self.encoder.origins_[self.outputs(size)]
         return np.isin(self.encoder._names_in, np.array(self.encoder.columns_)[origins])
+
+
+def _whole(rows: Source) -> Floats:
+    if not isinstance(rows, ArraySource):
+        raise ValueError("FewerFeatures needs the table in memory, as an array or a data frame.")
+    return rows.values
 
 
 def _sizes_up_to(most: int) -> Iterator[int]:

@@ -15,11 +15,12 @@ from sklearn.utils.validation import check_is_fitted
 from tightbound._estimator import arguments
 from tightbound._estimator import rows as door
 from tightbound._estimator.base import Transformer
+from tightbound._estimator.values import without_blank_rows
 from tightbound._features import gaussian
 from tightbound._features.expansion import Expander, Expansion, Size, filled_deviations
 from tightbound._lazy import lazy
 from tightbound._mixture.passes import Expected
-from tightbound._sources import ArraySource, Block, beside, namespace, on_host, single_threaded_blas
+from tightbound._sources import Block, Source, beside, namespace, on_host, single_threaded_blas
 from tightbound._typing import Array, Floats
 
 
@@ -41,6 +42,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, Transformer):  # type: ignore[misc]
     random_state : int, default=0
         Where the iteration for a large table starts. It changes the result only by rounding.
     n_jobs : int, default=None
+    device : str, default=None
+        A PyTorch device, such as "cuda", for the passes over all rows.
 
     Attributes
     ----------
@@ -61,30 +64,32 @@ class PCA(ClassNamePrefixFeaturesOutMixin, Transformer):  # type: ignore[misc]
         whiten: bool = False,
         random_state: Any = 0,
         n_jobs: int | None = None,
+        device: Any = None,
     ) -> None:
         self.n_components = n_components
         self.center = center
         self.whiten = whiten
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.device = device
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """A weight counts repeats of its row."""
         rows = door.open_rows(self, X, sample_weight)
-        n_rows = max(np.count_nonzero(rows.weights), int(rows.weights.sum()))
+        n_rows = max(rows.census.n_rows, int(rows.census.weight))
         expander = self._expander(min(n_rows, rows.n_columns), f"{n_rows} samples and ")
-        if n_rows > rows.n_rows and rows.n_rows < rows.n_columns > gaussian.WIDEST:
-            n_rows = rows.n_rows  # repeats add no axes
+        if rows.census.n_rows < rows.n_columns > gaussian.WIDEST:
+            n_rows = rows.census.n_rows  # repeats add no axes
 
-        def check() -> ArraySource:
-            return door.without_blank_rows(door.checked(self, rows, X), X)
+        def check() -> Source:
+            return without_blank_rows(door.check_for(self, rows, X).of_all(rows), X)
 
         with (
             single_threaded_blas() if rows.n_threads == 1 else nullcontext(),
             np.errstate(all="ignore"),
         ):
             self._describe(expander, expander.whole(rows, n_rows, check), rows.dtype)
-        door.remember_columns(self, X)
+        door.remember_columns(self, X, rows)
         return self
 
     def partial_fit(
@@ -92,13 +97,13 @@ class PCA(ClassNamePrefixFeaturesOutMixin, Transformer):  # type: ignore[misc]
     ) -> Self:
         """Add these rows to all that were seen before. A batch may be of any size."""
         first = not hasattr(self, "_projection")
-        rows = (door.rows_to_fit if first else door.rows_to_predict)(self, X, sample_weight)
-        rows = door.without_blank_rows(rows, X, empty_columns=not first)
+        rows = door.rows_to_fit(self, X, sample_weight, again=not first)
+        rows = without_blank_rows(rows, X, empty_columns=not first)
         expander = self._expander(rows.n_columns, "")
         earlier = None if first else self._projection.expansion
-        self._describe(expander, expander.added(earlier, rows, rows.n_rows), rows.dtype)
+        self._describe(expander, expander.added(earlier, rows, rows.census.n_rows), rows.dtype)
         if first:
-            door.remember_columns(self, X)
+            door.remember_columns(self, X, rows)
         return self
 
     def transform(self, X: ArrayLike) -> Any:
@@ -168,6 +173,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, Transformer):  # type: ignore[misc]
 class Projection:
     expansion: Expansion
     matrix: Floats
+
+    portable = True
 
     @property
     def cost(self) -> int:

@@ -1,5 +1,6 @@
 """Normalisation: y = Aᵀ(x − x̄), for a diagonal A."""
 
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -7,11 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin
+from sklearn.utils.validation import check_is_fitted
 
 from tightbound._estimator import arguments
 from tightbound._estimator.base import Transformer
-from tightbound._estimator.rows import checked, open_known_rows, open_rows, remember_columns
-from tightbound._sources import ArraySource, Block, beside, densified, namespace, on_host
+from tightbound._estimator.rows import check_for, open_rows, remember_columns, rows_to_predict
+from tightbound._sources import Block, Source, beside, densified, namespace, on_host
+from tightbound._sources.opening import is_elsewhere
 from tightbound._typing import Array, Floats
 from tightbound.variational import ColumnsPass, Moments
 
@@ -34,6 +37,8 @@ class Scaler(OneToOneFeatureMixin, Transformer):  # type: ignore[misc]
     with_mean : bool, default=True
         False leaves `mean_` at 0, so that sparse rows stay sparse.
     n_jobs : int, default=None
+    device : str, default=None
+        A PyTorch device, such as "cuda", for the passes over all rows.
 
     Attributes
     ----------
@@ -50,16 +55,19 @@ class Scaler(OneToOneFeatureMixin, Transformer):  # type: ignore[misc]
         ddof: int = 0,
         with_mean: bool = True,
         n_jobs: int | None = None,
+        device: Any = None,
     ) -> None:
         self.method = method
         self.ddof = ddof
         self.with_mean = with_mean
         self.n_jobs = n_jobs
+        self.device = device
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """A weight counts repeats of its row."""
-        self._describe(self._measure(open_rows(self, X, sample_weight), X))
-        remember_columns(self, X)
+        rows = open_rows(self, X, sample_weight)
+        self._describe(self._measure(rows, X))
+        remember_columns(self, X, rows)
         return self
 
     def partial_fit(
@@ -68,21 +76,25 @@ class Scaler(OneToOneFeatureMixin, Transformer):  # type: ignore[misc]
         """Add these rows to all that were seen before."""
         if not hasattr(self, "_spread"):
             return self.fit(X, y, sample_weight)
-        self._describe(self._spread + self._measure(open_known_rows(self, X, sample_weight), X))
+        self._describe(
+            self._spread + self._measure(open_rows(self, X, sample_weight, known=True), X)
+        )
         return self
 
     def transform(self, X: ArrayLike) -> Any:
         return self._applied(X, forward=True)
 
     def inverse_transform(self, X: ArrayLike) -> Any:
-        return self._applied(X if sparse.issparse(X) else np.asarray(X), forward=False)
+        return self._applied(
+            np.asarray(X) if hasattr(X, "columns") and not is_elsewhere(X) else X, forward=False
+        )
 
-    def _measure(self, rows: ArraySource, X: Any) -> "Spread":
+    def _measure(self, rows: Source, X: Any) -> "Spread":
         arguments.check_choice("method", self.method, ["standard", "volume"])
         arguments.check_whole("ddof", self.ddof, 0)
-        spread = rows.reduce(Spread.of)
+        spread = rows.reduce(_Measure())
         if not np.isfinite(spread.moments.scatter).all():
-            checked(self, rows, X, _LARGEST)  # names the cell
+            check_for(self, rows, X, _LARGEST).of_all(rows)  # names the cell
         return spread
 
     def _describe(self, spread: "Spread") -> None:
@@ -90,7 +102,7 @@ class Scaler(OneToOneFeatureMixin, Transformer):  # type: ignore[misc]
         counts, mean = moments.weight, moments.mean[:, 0]
         divisors = np.where(counts > self.ddof, counts - self.ddof, np.inf)
         sd = np.sqrt(np.maximum(moments.scatter[:, 0], 0) / divisors)
-        varies = sd > 4e-16 * np.abs(mean)
+        varies = sd > 0
         scale = np.where(varies, sd * units, 1.0)
         if self.method == "volume" and varies.any():
             scale[varies] /= np.exp(np.log(scale[varies]).mean())
@@ -100,10 +112,17 @@ class Scaler(OneToOneFeatureMixin, Transformer):  # type: ignore[misc]
         self.n_samples_seen_ = counts.copy() if np.ptp(counts) > 1e-9 * counts[0] else counts[0]
         self._spread = spread
 
+    def _nameless(self) -> Self:
+        """What `transform` gave need not have the names that it took."""
+        check_is_fitted(self)
+        twin = copy(self)
+        vars(twin).pop("feature_names_in_", None)
+        return twin
+
     def _applied(self, X: Any, forward: bool) -> Any:
-        rows = checked(self, open_known_rows(self, X, named=forward), X, _LARGEST)
+        rows = rows_to_predict(self if forward else self._nameless(), X, limit=_LARGEST)
         if sparse.issparse(X) and not self.with_mean:
-            scaled = rows.values @ sparse.diags_array(self.scale_ ** (-1 if forward else 1))
+            scaled = sparse.csr_array(X) @ sparse.diags_array(self.scale_ ** (-1 if forward else 1))
             return type(X)(scaled)
         if sparse.issparse(X) and rows.n_rows * rows.n_columns > _MOST_FILLED_CELLS:
             raise ValueError("Centring would fill this large sparse matrix; pass with_mean=False.")
@@ -116,11 +135,20 @@ class _Rescale:
     scale: Floats
     forward: bool
 
+    portable = True
+
     def __call__(self, block: Block) -> Array:
         values = densified(block.values)
         mean, scale = beside(values, self.mean), beside(values, self.scale)
         moved = (values - mean) / scale if self.forward else values * scale + mean
         return namespace(values).astype(moved, values.dtype, copy=False)
+
+
+class _Measure:
+    portable = True
+
+    def __call__(self, block: Block) -> "Spread":
+        return Spread.of(block)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from tightbound._sources import ArraySource, Block, Source, as_source, beside, densified, on_host
+from tightbound._sources import Block, Source, beside, densified, in_memory, on_host
 from tightbound._typing import Floats
 from tightbound.variational import Moments, MomentsPass, Summary
 
@@ -52,9 +52,10 @@ def of_moments(moments: Moments, center: bool, size: int) -> Spectrum:
     return Spectrum(float(moments.weight), mean, variances, axes, total, int(varies.sum()))
 
 
-def of_wide_rows(rows: ArraySource, center: bool, size: int) -> Spectrum:
+def of_wide_rows(source: Source, center: bool, size: int) -> Spectrum:
     """From the N × N products of the rows, reading the table a block of columns at a time."""
-    columns = replace(as_source(rows.values.T, n_jobs=rows.n_threads), dtype=rows.dtype)
+    rows = source.gathered()
+    columns = replace(in_memory(rows.values.T, n_jobs=rows.n_threads), dtype=rows.dtype)
     weight = float(rows.weights.sum())
     centring = _Centring(rows.weights / weight, center)
     gram = columns.reduce(centring)
@@ -209,6 +210,8 @@ class _Product:
     mean: Floats
     vectors: Floats
     far: bool
+
+    portable = True
 
     def __call__(self, block: Block) -> Floats:
         values: Any = block.values

@@ -10,10 +10,15 @@ import polars as pl
 from sklearn.utils import check_array
 
 from tightbound._estimator.labels import is_missing
+from tightbound._sources.opening import is_elsewhere
 
 
 def as_table(X: Any, estimator: Any) -> pl.DataFrame:
     """An array's columns are named x0, x1, and so on."""
+    if is_elsewhere(X):
+        raise ValueError(
+            "TableEncoder needs a table in memory: fit it to a sample, and transform each batch."
+        )
     if isinstance(X, pl.DataFrame):
         table = X
     elif hasattr(X, "iloc") and X.ndim == 2:

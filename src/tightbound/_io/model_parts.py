@@ -18,6 +18,7 @@ from sklearn.base import BaseEstimator
 from tightbound._estimator.arguments import generator
 from tightbound._estimator.listing import Listing
 from tightbound._mixture.components import Tails
+from tightbound._sources.batches import as_array
 from tightbound._typing import Floats
 
 _HOMES = {
@@ -89,7 +90,7 @@ def take_apart(value: Any, arrays: dict[str, Floats]) -> Any:
     if isinstance(value, np.random.Generator | np.random.RandomState):
         return int(generator(copy.deepcopy(value)).integers(2**32))
     if hasattr(value, "__array__"):
-        return _array_apart(np.asarray(value), arrays)
+        return _array_apart(as_array(value), arrays)
     tag = next((tag for tag, kind in _classes().items() if type(value) is kind), None)
     if tag is None:
         raise TypeError(
@@ -98,8 +99,11 @@ def take_apart(value: Any, arrays: dict[str, Floats]) -> Any:
         )
     if dataclasses.is_dataclass(value):
         fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
-    else:  # a function that shows progress is no part of the model
-        fields = vars(value) | ({"verbose": 0} if callable(getattr(value, "verbose", 0)) else {})
+    else:
+        fields = {name: each for name, each in vars(value).items() if name != "_memory"}
+        # Where it ran, and the function that showed its progress, are no part of the model.
+        fields |= {"verbose": 0} if callable(fields.get("verbose")) else {}
+        fields |= {"device": None} if "device" in fields else {}
     return {"object": tag, "fields": dict(zip(fields, each(fields.values()), strict=True))}
 
 

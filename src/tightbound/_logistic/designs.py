@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from tightbound._lazy import lazy
-from tightbound._sources import densified, namespace
+from tightbound._sources import beside, densified, namespace
 from tightbound._typing import Array, Floats
 
 
@@ -41,7 +41,7 @@ class Frame:
         values = densified(values)
         xp = namespace(values)
         features = xp.ones((values.shape[0], self.size), dtype=xp.float64, device=values.device)
-        origin, scale = (xp.asarray(a, device=values.device) for a in (self.origin, self.scale))
+        origin, scale = (beside(values, a) for a in (self.origin, self.scale))
         features[:, : len(self.scale)] = (values - origin) / scale
         return features
 

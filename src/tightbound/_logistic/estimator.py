@@ -1,7 +1,6 @@
 """The estimator."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -12,13 +11,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from tightbound._estimator import arguments
 from tightbound._estimator.base import Estimator
-from tightbound._estimator.labels import encode_labels, weigh_classes
+from tightbound._estimator.labelled import ByClass, ClassWeights, with_labels
+from tightbound._estimator.labels import class_factors
 from tightbound._estimator.listing import Listing
 from tightbound._estimator.progress import Verbose, reporter, warn_unless_converged
 from tightbound._estimator.rows import remember_columns, rows_to_fit, rows_to_predict
-from tightbound._logistic.fitting import Belief, Fitting
+from tightbound._logistic import batches
+from tightbound._logistic.fitting import Belief, Climbed, Fitting
 from tightbound._logistic.posterior import Intervals, Posterior, Probabilities
-from tightbound._sources import single_threaded_blas
+from tightbound._sources import Source, Then, single_threaded_blas
 from tightbound._typing import Floats
 
 _LARGEST_COVARIANCE = 12_000
@@ -51,6 +52,8 @@ class BayesianLogisticRegression(ClassifierMixin, Estimator):  # type: ignore[mi
     verbose : int or callable, default=0
     n_jobs : int, default=None
         The number of threads. None is every core allowed. It never changes the result.
+    device : str, default=None
+        A PyTorch device, such as "cuda", for the passes over all rows.
 
     Attributes
     ----------
@@ -83,6 +86,7 @@ class BayesianLogisticRegression(ClassifierMixin, Estimator):  # type: ignore[mi
         tol: float | None = None,
         verbose: Verbose = 0,
         n_jobs: int | None = None,
+        device: Any = None,
     ) -> None:
         self.method = method
         self.prior_variance = prior_variance
@@ -96,37 +100,78 @@ class BayesianLogisticRegression(ClassifierMixin, Estimator):  # type: ignore[mi
         self.tol = tol
         self.verbose = verbose
         self.n_jobs = n_jobs
+        self.device = device
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Rows may be sparse, and labels of any type. A weight counts repeats of its row."""
+        opened = rows_to_fit(self, X, sample_weight, y)
+        rows, classes, fitting = self._prepared(opened, y, None)
+        with single_threaded_blas():
+            self._show(*fitting(rows), classes)
+        self._crowded = (
+            fitting.belief.is_named("auto") and fitting.belief.room(rows.census.weight) < 1
+        )
+        remember_columns(self, X, opened)
+        vars(self).pop("_memory", None)
+        return self
+
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: Any = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Add these rows to all that were seen before.
+
+        The first call must name all `classes`, unless its own rows have every one.
+        """
+        if isinstance(self.class_weight, str):
+            raise ValueError(
+                "One batch cannot tell how to balance the classes; give class_weight a dict."
+            )
+        if again := self.__sklearn_is_fitted__():
+            if classes is not None and not np.array_equal(np.unique(classes), self.classes_):
+                raise ValueError(f"classes={classes!r} is not the same as on the first call.")
+            classes = self.classes_
+        opened = rows_to_fit(self, X, sample_weight, y, again=again)
+        rows, classes, fitting = self._prepared(opened, y, classes)
+        earlier = getattr(self, "_posterior", None), getattr(self, "_memory", None)
+        with single_threaded_blas():
+            posterior, ascent, self._memory = batches.absorb(fitting, *earlier, rows)
+            self._show(posterior, ascent, classes)
+        self._crowded = posterior.span is not None and fitting.belief.is_named("auto")
+        if not again:
+            remember_columns(self, X, opened)
+        return self
+
+    def _prepared(self, opened: Source, y: Any, classes: Any) -> tuple[Source, Any, Fitting]:
         arguments.check_choice("method", self.method, ["quadrature", "bound"])
         arguments.check_whole("max_iter", self.max_iter, 1)
         arguments.check_optional_number("tol", self.tol, zero_allowed=True)
-        rows = rows_to_fit(self, X, sample_weight)
-        _, classes, targets = encode_labels(y, rows.weights)
-        weights = weigh_classes(self.class_weight, classes, targets, rows.weights)
+        rows, classes = with_labels(opened, y, classes=classes)
+        if self.class_weight is not None:
+            totals = ClassWeights(len(classes))
+            factors = class_factors(self.class_weight, classes, lambda: rows.reduce(totals)[1:])
+            rows = rows.reweighed(ByClass(factors))
         belief = self._belief(len(classes) if len(classes) > 2 else 1, rows.n_columns)
-        fitting = Fitting(
-            belief, self.method == "quadrature", self.max_iter, self.tol, reporter(self.verbose)
+        report = reporter(self.verbose)
+        return (
+            rows,
+            classes,
+            Fitting(belief, self.method == "quadrature", self.max_iter, self.tol, report),
         )
-        with single_threaded_blas():
-            posterior, ascent = fitting(replace(rows, weights=weights, targets=targets))
-            mean, sd = posterior.raw_mean, posterior.raw_sd()
 
+    def _show(self, posterior: Posterior, ascent: Climbed, classes: Any) -> None:
+        mean, sd, size = posterior.raw_mean, posterior.raw_sd(), len(posterior.frame.scale)
         self.classes_ = classes
-        self.coef_, self.intercept_ = mean[:, : rows.n_columns], mean[:, rows.n_columns :].sum(1)
-        self.coef_std_, self.intercept_std_ = (
-            sd[:, : rows.n_columns],
-            sd[:, rows.n_columns :].sum(1),
-        )
+        self.coef_, self.intercept_ = mean[:, :size], mean[:, size:].sum(1)
+        self.coef_std_, self.intercept_std_ = sd[:, :size], sd[:, size:].sum(1)
         self.support_ = (np.abs(self.coef_) > ndtri(0.975) * self.coef_std_).any(0)
         self.lower_bound_, self.lower_bounds_ = ascent.bound, ascent.bounds
         self.n_iter_ = len(ascent.bounds)
         self._posterior: Posterior = posterior
-        self._crowded = belief.is_named("auto") and belief.room(weights.sum()) < 1
-        remember_columns(self, X)
         self.converged_ = warn_unless_converged(ascent.stop, self.max_iter, self.tol)
-        return self
 
     @property
     def covariance_(self) -> Floats:
@@ -145,17 +190,21 @@ class BayesianLogisticRegression(ClassifierMixin, Estimator):  # type: ignore[mi
         return rows_to_predict(self, X).map(Probabilities(self._posterior))
 
     def predict_log_proba(self, X: ArrayLike) -> Floats:
-        return np.log(np.maximum(self.predict_proba(X), 1e-300))
+        return self._from_shares(X, _logs)
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """The log-odds of `predict_proba`; with many classes, its logarithms."""
-        logs = self.predict_log_proba(X)
-        return logs[:, 1] - logs[:, 0] if len(self.classes_) == 2 else logs
+        return self._from_shares(X, _log_odds)
 
     def predict(self, X: ArrayLike) -> Any:
         """Each row's most probable class."""
-        best = self.predict_proba(X).argmax(1)
-        return self.classes_[best]
+        classes = getattr(self, "classes_", ())
+        return self._from_shares(X, lambda shares: classes[shares.argmax(1)])
+
+    def _from_shares(self, X: ArrayLike, finish: Callable[[Floats], Any]) -> Any:
+        rows = rows_to_predict(self, X)
+        shares = Probabilities(self._posterior)
+        return rows.map(Then(shares, finish, shares.cost))
 
     def predict_interval(self, X: ArrayLike, level: float = 0.95) -> Floats:
         """Central posterior intervals, as (lower, upper) along the last axis.
@@ -248,6 +297,15 @@ class BayesianLogisticRegression(ClassifierMixin, Estimator):  # type: ignore[mi
             variance = variance if variance.ndim else np.full(n_columns, variance)
             arguments.check_positive_definite("prior_variance", variance[None])
         return Belief(means, variance, float(self.min_prior_variance), intercept_variance)
+
+
+def _logs(shares: Floats) -> Floats:
+    return np.log(np.maximum(shares, 1e-300))
+
+
+def _log_odds(shares: Floats) -> Floats:
+    logs = _logs(shares)
+    return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
 
 
 def _checked_level(level: float) -> float:

@@ -14,7 +14,7 @@ from tightbound._logistic.passes import (
     TwoClassPass,
 )
 from tightbound._logistic.priors import Prior
-from tightbound._sources import Pass, Source
+from tightbound._sources import ArraySource, Pass, Source
 from tightbound._typing import Floats
 from tightbound.variational import Gaussian, Model, Step
 
@@ -114,11 +114,12 @@ class FactorisedLogistic(Logistic):
     def update(self, state: State, summary: LogisticSums) -> State:
         prior, size = self.prior.gaussian(state.precisions), len(state.q.mean)
         precision = np.maximum(summary.curvature, 0) + prior.precision
-        bends = self.source.map(self.pass_for(state).bends)
+        under = self.pass_for(state)
+        bends = self.source.map(under.bends) if isinstance(self.source, ArraySource) else None
 
         def times(vector: Floats) -> Floats:
             return (
-                self.source.reduce(CurvatureProduct(self.frame, bends, vector))
+                self.source.reduce(CurvatureProduct(under, bends, vector))
                 + prior.precision * vector
             )
 

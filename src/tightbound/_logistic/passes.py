@@ -11,7 +11,7 @@ import numpy as np
 from tightbound._lazy import lazy
 from tightbound._logistic import sigmoid, softmax
 from tightbound._logistic.designs import Frame
-from tightbound._sources import Block, densified, namespace
+from tightbound._sources import Block, beside, densified, namespace, on_host
 from tightbound._typing import Array, Floats
 from tightbound.variational import Gaussian, Summary
 
@@ -85,6 +85,8 @@ class UnderPosterior:
 class TwoClassPass(UnderPosterior):
     """Under a dense covariance."""
 
+    portable = True
+
     def __call__(self, block: Block) -> LogisticSums:
         if self.has_kernel_for(block):
             sums = self.kernel.summarise(densified(block.values), block.weights, block.targets)
@@ -92,13 +94,11 @@ class TwoClassPass(UnderPosterior):
             return LogisticSums(sums[0], sums[1] / units, sums[2] / self._unit_products)
         features = self.frame.features(block.values)
         xp = namespace(features)
-        mean, root = (xp.asarray(a, device=features.device) for a in (self.q.mean, self.q.root))
+        mean, root = (beside(features, a) for a in (self.q.mean, self.q.root))
         whitened = features @ root.mT
         terms = self.two_class_terms(block, features @ mean, xp.vecdot(whitened, whitened))
         gradient, curvature = terms[1] @ features, (features.mT * terms[2]) @ features
-        return LogisticSums(
-            float(xp.sum(terms[0])), np.from_dlpack(gradient), np.from_dlpack(curvature)
-        )
+        return LogisticSums(float(xp.sum(terms[0])), on_host(gradient), on_host(curvature))
 
     @lazy
     def _unit_products(self) -> Floats:
@@ -129,7 +129,7 @@ class DiagonalPass(UnderPosterior):
 
     def __call__(self, block: Block) -> LogisticSums:
         design = self.frame.design(block.values)
-        means, variances = self._logits(design)
+        means, variances = self.logits(design)
         if self.n_logits == 1:
             values, *terms = self.two_class_terms(block, means[:, 0], variances[:, 0])
             gradients, curvatures = (term[:, None] for term in terms)
@@ -146,26 +146,33 @@ class DiagonalPass(UnderPosterior):
 
     def bends(self, block: Block) -> Floats:
         """For `CurvatureProduct`: each row's curvature, or its shares of the classes."""
-        means, variances = self._logits(self.frame.design(block.values))
+        means, variances = self.logits(self.frame.design(block.values))
         if self.n_logits == 1:
             return self.two_class_terms(block, means[:, 0], variances[:, 0])[2][:, None]
         return softmax.tilted_bound(means, variances, block.targets)[1]
 
-    def _logits(self, design: Any) -> tuple[Floats, Floats]:
+    def logits(self, design: Any) -> tuple[Floats, Floats]:
         return design.times(self.means), np.maximum(design.times(self.variances, squared=True), 0)
 
 
 @dataclass(frozen=True)
 class CurvatureProduct:
-    """Φᵀ W Φ v: the whole curvature times a vector, without the matrix."""
+    """Φᵀ W Φ v: the whole curvature times a vector, without the matrix.
 
-    frame: Frame
-    bends: Floats
+    Rows in memory keep their `bends` between products; any others work them out again.
+    """
+
+    under: DiagonalPass
+    bends: Floats | None
     vector: Floats
 
     def __call__(self, block: Block) -> Floats:
-        design = self.frame.design(block.values)
-        bends = self.bends[block.start : block.start + len(block.weights)]
+        design, rows = self.under.frame.design(block.values), slice(block.start, None)
+        bends = (
+            self.under.bends(block)
+            if self.bends is None
+            else self.bends[rows][: len(block.weights)]
+        )
         moved = design.times(self.vector.reshape(bends.shape[1], -1).T)
         if bends.shape[1] > 1:
             moved = (moved - np.vecdot(bends, moved)[:, None]) * block.weights[:, None]

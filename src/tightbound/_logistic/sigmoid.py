@@ -1,9 +1,9 @@
 """Two classes: what a row contributes when its logit is a ~ N(mean, variance)."""
 
 import numpy as np
-from scipy.special import ndtr
 
-from tightbound._sources import namespace
+from tightbound._sources import beside, namespace
+from tightbound._sources.libraries import at_least, ndtr
 from tightbound._typing import Array
 from tightbound.variational import jaakkola_jordan_lambda
 
@@ -26,7 +26,7 @@ def by_quadrature(margin: Array, variance: Array) -> tuple[Array, Array, Array]:
     """E[ln σ(a)], its slope E[σ(−a)] and its curvature E[σ′(a)], at E[a] = margin."""
     xp = namespace(margin)
     minor, curvature, softplus = _expectations(xp.abs(margin), variance)
-    return xp.minimum(margin, 0.0) - softplus, xp.where(margin > 0, minor, 1 - minor), curvature
+    return -at_least(-margin, 0.0) - softplus, xp.where(margin > 0, minor, 1 - minor), curvature
 
 
 def by_bound(margin: Array, variance: Array) -> tuple[Array, Array, Array]:
@@ -42,7 +42,7 @@ def probabilities(mean: Array, variance: Array) -> Array:
     xp = namespace(mean)
     size = xp.abs(mean)
     # Far out σ(a) is eᵃ, whose expectation is exact, while the mixture's tails fall too fast.
-    far = xp.exp(xp.minimum(variance / 2 - size, 0.0))
+    far = xp.exp(-at_least(size - variance / 2, 0.0))
     minor = xp.where(size - 1.5 * variance > 10, far, _expectations(size, variance)[0])
     positive = mean > 0
     return xp.stack(
@@ -53,7 +53,7 @@ def probabilities(mean: Array, variance: Array) -> Array:
 def _expectations(size: Array, variance: Array) -> tuple[Array, Array, Array]:
     """E[σ(a)], E[σ′(a)] and E[ln(1 + eᵃ)], for a ~ N(−size, variance)."""
     xp = namespace(size)
-    mixture = xp.asarray(NORMAL_MIXTURE, device=size.device)
+    mixture = beside(size, NORMAL_MIXTURE)
     shares, widths = mixture[0, :], xp.sqrt(mixture[1, :, None] + variance)
     z = size / widths
     heights, tail = xp.exp(-0.5 * z * z) / (2 * np.pi) ** 0.5, shares @ ndtr(-z)

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from tightbound._estimator import arguments
 from tightbound._estimator.progress import Verbose
 from tightbound._mixture.estimator import MixtureEstimator, Sizes
-from tightbound._mixture.fit import Fit
 from tightbound._mixture.forms import Form
 from tightbound._mixture.given import checked_stack
 from tightbound._mixture.likelihood import Estimate
@@ -80,6 +79,7 @@ class BayesianGaussianMixture(MixtureEstimator):
         verbose: Verbose = 0,
         verbose_interval: int = 10,
         n_jobs: int | None = None,
+        device: Any = None,
     ) -> None:
         self.n_components = n_components
         self.covariance_type = covariance_type
@@ -103,6 +103,7 @@ class BayesianGaussianMixture(MixtureEstimator):
         self.verbose = verbose
         self.verbose_interval = verbose_interval
         self.n_jobs = n_jobs
+        self.device = device
 
     def _check_arguments(self) -> None:
         super()._check_arguments()
@@ -158,9 +159,9 @@ class BayesianGaussianMixture(MixtureEstimator):
         last = getattr(self, "_posterior", None)
         return super()._resumed(model, survey) if last is None else last
 
-    def _store(self, fits: list[Fit], survey: Survey) -> Posterior:
-        state: Posterior = super()._store(fits, survey)
-        form, prior, dof = fits[0].model.form.reported, state.prior, state.gaussians.precision.dof
+    def _show(self, model: AnyModel, state: Posterior, weight: float) -> None:
+        super()._show(model, state, weight)
+        form, prior, dof = model.form.reported, state.prior, state.gaussians.precision.dof
         self._posterior = state
         self.weight_concentration_prior_ = float(self.weight_concentration_prior or 1.0)
         self.weight_concentration_ = state.mixing.concentration
@@ -172,4 +173,3 @@ class BayesianGaussianMixture(MixtureEstimator):
         stack = prior.precision.inverse_scale.copy()
         scale = form.to_public(_linalg.as_dense(stack) if form.dense else stack)
         self.covariance_prior_ = scale if form.tied else scale[0]
-        return state

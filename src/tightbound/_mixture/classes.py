@@ -12,7 +12,7 @@ from tightbound._mixture.model import AnyModel, State
 from tightbound._mixture.passes import LogDensities, MixturePass
 from tightbound._mixture.tally import MixtureSums
 from tightbound._sources import Block, on_host
-from tightbound._typing import Floats, Indices
+from tightbound._typing import Floats
 from tightbound.variational import Dirichlet, Model
 
 
@@ -66,19 +66,15 @@ class ClassPass:
         """Rows by classes: a label is certain, and any other row gets its responsibilities."""
         shares = (block.targets[:, None] == np.arange(len(self._passes))).astype(np.float64)
         if len(unlabelled := np.flatnonzero(block.targets < 0)):
-            shares[unlabelled] = softmax(self.logits(_some(block, unlabelled)), axis=1)
+            shares[unlabelled] = softmax(self.logits(block.take(unlabelled)), axis=1)
         return shares
 
     def __call__(self, block: Block) -> ClassSums:
         shares, each = self.shares(block), []
         for summarise, own in zip(self._passes, shares.T, strict=True):
             rows = np.union1d(np.flatnonzero(own > 1e-13), [0])  # a pass needs a row
-            each.append(summarise(_some(block._replace(weights=block.weights * own), rows)))
+            each.append(summarise(block._replace(weights=block.weights * own).take(rows)))
         return ClassSums(tuple(each), float(block.weights @ entr(shares).sum(1)))
-
-
-def _some(block: Block, rows: Indices) -> Block:
-    return block._replace(values=block.values[rows], weights=block.weights[rows], targets=None)
 
 
 @dataclass(frozen=True)

@@ -1,26 +1,26 @@
 """The estimator with a mixture for each class."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
 
 from tightbound._estimator import arguments
 from tightbound._estimator.base import Estimator
-from tightbound._estimator.labels import encode_labels
+from tightbound._estimator.labelled import ByClass, ClassWeights, with_labels
 from tightbound._estimator.progress import Verbose, reporter
 from tightbound._estimator.rows import (
     remember_columns,
     rows_to_fit,
     rows_to_predict,
-    without_blank_rows,
 )
+from tightbound._estimator.values import without_blank_rows
 from tightbound._mixture import starts
-from tightbound._mixture.classes import Classes, ClassLogits, PartlyLabelled
+from tightbound._mixture.classes import ClassLogits
 from tightbound._mixture.fit import Fit
 from tightbound._mixture.forms import FORMS, forms_to_compare
 from tightbound._mixture.grouping import Setting
@@ -28,15 +28,13 @@ from tightbound._mixture.kinship import like_the_others
 from tightbound._mixture.mapped import MappedMixture
 from tightbound._mixture.posterior import Prior, VariationalBayes
 from tightbound._mixture.search import Search
+from tightbound._mixture.sharing import Sharing
 from tightbound._mixture.survey import Survey
 from tightbound._mixture.tally import Tally
 from tightbound._mixture.trials import Trials
-from tightbound._sources import ArraySource, single_threaded_blas
-from tightbound._typing import Floats, Indices
-from tightbound.variational import ascend
+from tightbound._sources import Source, Then, single_threaded_blas
+from tightbound._typing import Floats
 
-_LEAST_SHARE = 0.01  # of an unlabelled row, for the search of a class to see it
-_MOST_LOST, _MOST_SWAYED = 0.1, 0.3  # of the labelled rows, and of the others
 _FORMS_COMPARED = "full", "tied", "diag"
 
 
@@ -57,6 +55,8 @@ class MixtureClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     random_state : int, Generator, RandomState or None, default=0
     verbose : int or callable, default=0
     n_jobs : int, default=None
+    device : str, default=None
+        A PyTorch device, such as "cuda", for the passes over all rows.
 
     Attributes
     ----------
@@ -76,6 +76,7 @@ class MixtureClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         random_state: Any = 0,
         verbose: Verbose = 0,
         n_jobs: int | None = None,
+        device: Any = None,
     ) -> None:
         self.n_components = n_components
         self.covariance_type = covariance_type
@@ -83,50 +84,52 @@ class MixtureClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         self.random_state = random_state
         self.verbose = verbose
         self.n_jobs = n_jobs
+        self.device = device
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """A weight counts repeats of its row."""
         if self.n_components != "auto":
             arguments.check_whole('n_components, unless it is "auto",', self.n_components, 1)
         arguments.check_choice("covariance_type", self.covariance_type, [*FORMS, "auto"])
-        rng, rows = arguments.generator(self.random_state), rows_to_fit(self, X, sample_weight)
-        labels = encode_labels(y, rows.weights, self.unlabelled, partly=True)
-        n_classes, targets = len(labels.classes), labels.targets
-        counts = np.bincount(targets + 1, rows.weights, n_classes + 1)[1:]
-        rows = replace(without_blank_rows(rows, X), targets=targets)
-        if not (seen := np.bincount(targets + 1, rows.weights, n_classes + 1))[1:].all():
-            raise ValueError(
-                f"The rows of class {labels.classes[seen[1:].argmin()]} have no values."
-            )
+        rng, opened = arguments.generator(self.random_state), rows_to_fit(self, X, sample_weight, y)
+        rows, classes = with_labels(opened, y, self.unlabelled, partly=True)
+        counts = rows.reduce(ClassWeights(len(classes)))[1:]
+        rows = without_blank_rows(rows, X)
+        if not (seen := rows.reduce(ClassWeights(len(classes))))[1:].all():
+            raise ValueError(f"The rows of class {classes[seen[1:].argmin()]} have no values.")
         with single_threaded_blas():
             setting = Setting.of(Survey.of(rows, rng))
-            members = [rows.take(np.flatnonzero(targets == c)) for c in range(n_classes)]
+            members = [rows.reweighed(ByClass(own)) for own in np.eye(len(seen))[:-1]]
             fits = list(self._fit_each(members, setting, rng))
             if seen[0]:
-                fits, counts = self._with_unlabelled(rows, setting, fits, rng)
-        self.mixtures_ = [MappedMixture.of(X, setting.space, fit, self) for fit in fits]
-        self.classes_, self.class_prior_ = labels.classes, counts / counts.sum()
+                fits, counts = self._with_unlabelled(Sharing(rows, setting), fits, seen, rng)
+        remember_columns(self, X, opened)
+        self.mixtures_ = [MappedMixture.of(setting.space, fit, self, fit.weight) for fit in fits]
+        self.classes_, self.class_prior_ = classes, counts / counts.sum()
         self.n_components_ = np.array([fit.size for fit in fits])
         densities = [mixture._density.components for mixture in self.mixtures_]
         self._logits = ClassLogits(densities, np.log(self.class_prior_))
-        remember_columns(self, X)
         return self
 
     def predict_log_proba(self, X: ArrayLike) -> Floats:
-        rows = rows_to_predict(self, X)
-        return log_softmax(self.mixtures_[0].space.view(rows).map(self._logits), axis=1)
+        return self._from_logits(X, lambda logits: log_softmax(logits, axis=1))
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Each row's probability of each class, given the columns that it has."""
-        return np.exp(self.predict_log_proba(X))
+        return self._from_logits(X, lambda logits: softmax(logits, axis=1))
 
     def predict(self, X: ArrayLike) -> Any:
         """Each row's most probable class."""
-        best = self.predict_log_proba(X).argmax(1)
-        return self.classes_[best]
+        classes = getattr(self, "classes_", ())
+        return self._from_logits(X, lambda logits: classes[logits.argmax(1)])
+
+    def _from_logits(self, X: ArrayLike, finish: Callable[[Floats], Any]) -> Any:
+        rows = rows_to_predict(self, X)
+        view = self.mixtures_[0].space.view(rows)
+        return view.map(Then(self._logits, finish, self._logits.cost, portable=True))
 
     def _fit_each(
-        self, members: list[ArraySource], setting: Setting, rng: np.random.Generator
+        self, members: list[Source], setting: Setting, rng: np.random.Generator
     ) -> Iterator[Fit]:
         """The best of a search among a class's own rows and one Gaussian like the other classes."""
         report, columns = reporter(self.verbose), setting.survey.columns
@@ -147,7 +150,7 @@ class MixtureClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             yield max((trials.finish(fit) for fit in fits), key=lambda fit: fit.score)
 
     def _with_unlabelled(
-        self, rows: ArraySource, setting: Setting, fits: list[Fit], rng: np.random.Generator
+        self, sharing: Sharing, fits: list[Fit], seen: Floats, rng: np.random.Generator
     ) -> tuple[list[Fit], Floats]:
         """Share the rows out, search again on each class's share, and share them out again.
 
@@ -155,44 +158,13 @@ class MixtureClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         their labels. The second search is then dropped. If that is not enough, the unlabelled rows
         together count only as much as the labelled.
         """
-        known = rows.targets >= 0  # type: ignore[operator]
-
-        def guesses(fits: list[Fit]) -> Indices:
-            logits = ClassLogits([fit.state.components for fit in fits], np.zeros(len(fits)))
-            return setting.space.view(rows).map(logits).argmax(1)
-
-        def faithful(shared: list[Fit]) -> bool:
-            moved = guesses(shared) != guesses(fits)
-            lost, swayed = (
-                np.average(moved[part], 0, rows.weights[part]) for part in (known, ~known)
-            )
-            return bool(lost <= _MOST_LOST and swayed <= _MOST_SWAYED)
-
-        members, *first = self._shared_out(rows, setting, fits)
-        if not faithful(first[0]):
-            factor = min(1.0, rows.weights[known].sum() / rows.weights[~known].sum())
-            weights = rows.weights * np.where(known, 1.0, factor)
-            return self._shared_out(replace(rows, weights=weights), setting, fits)[1:]
-        second = self._shared_out(rows, setting, list(self._fit_each(members, setting, rng)))[1:]
-        return second if faithful(second[0]) else (first[0], first[1])
-
-    def _shared_out(
-        self, rows: ArraySource, setting: Setting, fits: list[Fit]
-    ) -> tuple[list[ArraySource], list[Fit], Floats]:
-        """Climb with the unlabelled rows. Returns each class's rows, its fit, and its weight."""
-        model, view = PartlyLabelled([fit.model for fit in fits]), setting.space.view(rows)
-        mixing = model.prior.updated(np.array([fit.weight for fit in fits]))
-        start, tol = (
-            Classes([fit.state for fit in fits], mixing),
-            1e-4 * setting.survey.total_weight,
-        )
-        ascent = ascend(model, view, start, max_iter=200, tol=tol)
-        members = []
-        for shares in view.map(model.pass_for(ascent.state).shares).T:
-            own: Indices = np.flatnonzero(shares > _LEAST_SHARE)
-            members.append(replace(rows.take(own), weights=(rows.weights * shares)[own]))
-        parts = zip(fits, ascent.state.states, ascent.last.summary.each, strict=True)
-        return members, [fit.moved_to(*part) for fit, *part in parts], ascent.last.summary.counts
+        first = sharing.climbed(fits)
+        if not sharing.is_faithful(fits, first.fits):
+            factors = np.append(np.ones(len(fits)), min(1.0, seen[1:].sum() / seen[0]))
+            return replace(sharing, rows=sharing.rows.reweighed(ByClass(factors))).climbed(fits)[:2]
+        members = sharing.members(first)
+        second = sharing.climbed(list(self._fit_each(members, sharing.setting, rng)))
+        return (second if sharing.is_faithful(fits, second.fits) else first)[:2]
 
 
 def _one_gaussian(survey: Survey) -> Tally:

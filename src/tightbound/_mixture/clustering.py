@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,18 +12,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from tightbound._estimator import arguments
 from tightbound._estimator.base import Estimator
+from tightbound._estimator.listing import Listing
 from tightbound._estimator.progress import Verbose, reporter, warn_unless_converged
 from tightbound._estimator.rows import (
     remember_columns,
     rows_to_fit,
     rows_to_predict,
-    without_blank_rows,
 )
-from tightbound._mixture import selection
+from tightbound._estimator.values import without_blank_rows
+from tightbound._mixture import batches, selection
 from tightbound._mixture.estimator import Sizes, sizes_asked
 from tightbound._mixture.fit import Fit
 from tightbound._mixture.forms import FORMS, forms_to_compare
-from tightbound._mixture.grouping import Setting, choose_space, rank_groups
+from tightbound._mixture.grouping import Setting, choose_space, rank_groups, real_groups
 from tightbound._mixture.likelihood import MaximumLikelihood
 from tightbound._mixture.mapped import MappedMixture
 from tightbound._mixture.model import AnyModel
@@ -36,6 +37,13 @@ from tightbound._typing import Floats, Indices
 
 _OVERLAP_CHARGES = {"groups": 0.5, "bound": 0.0, "bic": 0.0}
 _MAX_ITER = 2000
+
+
+class _Groups(NamedTuple):
+    order: Indices
+    n_groups: int
+    bound: float
+    selection: Listing
 
 
 class MixtureClustering(ClusterMixin, Estimator):  # type: ignore[misc]
@@ -54,11 +62,15 @@ class MixtureClustering(ClusterMixin, Estimator):  # type: ignore[misc]
         likelihood to the columns as they are, as mclust and latent profile analysis do.
     covariance_type : str, default="auto"
         One of the forms of `GaussianMixture`, or "auto" to compare them all.
+    compute_labels : bool, default=True
+        False leaves out `labels_`, which takes memory for every row.
     random_state : int, Generator, RandomState or None, default=0
     verbose : int or callable, default=0
         1 shows progress on standard error. A function is called with each message.
     n_jobs : int, default=None
         The number of threads. None is every core allowed. It never changes the result.
+    device : str, default=None
+        A PyTorch device, such as "cuda", for the passes over all rows.
 
     Attributes
     ----------
@@ -81,50 +93,66 @@ class MixtureClustering(ClusterMixin, Estimator):  # type: ignore[misc]
         *,
         criterion: str = "groups",
         covariance_type: str = "auto",
+        compute_labels: bool = True,
         random_state: Any = 0,
         verbose: Verbose = 0,
         n_jobs: int | None = None,
+        device: Any = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.criterion = criterion
         self.covariance_type = covariance_type
+        self.compute_labels = compute_labels
         self.random_state = random_state
         self.verbose = verbose
         self.n_jobs = n_jobs
+        self.device = device
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Find the groups among the rows of X. A weight counts repeats of its row."""
-        sizes = sizes_asked("n_clusters", self.n_clusters)
-        arguments.check_choice("criterion", self.criterion, _OVERLAP_CHARGES)
-        arguments.check_choice("covariance_type", self.covariance_type, [*FORMS, "auto"])
-        rng = arguments.generator(self.random_state)
-        rows = without_blank_rows(rows_to_fit(self, X, sample_weight), X)
-        survey = Survey.of(rows, rng)
-        survey.check_room(max(sizes, default=1), "groups")
-        with single_threaded_blas():
-            plain = Setting.of(survey)
-            # The bound empties groups that the rows do not need; the likelihood never does.
-            for criterion in dict.fromkeys([self.criterion, "bic"]):
-                setting, fits = self._search(plain, criterion, sizes, rng)
-                order, labels = rank_groups(fits[0], setting, rows, keep_all=bool(sizes))
-                if labels.max() + 1 >= min(sizes, default=1):
-                    break
-            else:
-                message = (
-                    f"Only {labels.max() + 1} of the {min(sizes)} groups asked for hold any rows."
-                )
-                warnings.warn(message, ConvergenceWarning, stacklevel=2)
-            fit = fits[0]
-            self.mixture_ = MappedMixture.of(X, setting.space, fit, self, order)
-            self.mixture_.record(survey, setting, fits)
-        self.labels_, self.n_clusters_ = labels, int(labels.max()) + 1
-        self._groups = self.mixture_._assignment[: self.n_clusters_]
-        self.cluster_centers_ = self.mixture_.means_[: self.n_clusters_]
-        self.covariance_type_ = self.mixture_.covariance_type_
-        self.selection_ = self.mixture_.selection_
-        remember_columns(self, X)
-        warn_unless_converged(fit.ascent.stop, _MAX_ITER, None)
+        self._check_arguments()
+        rows = rows_to_fit(self, X, sample_weight)
+        learned = self._learn(without_blank_rows(rows, X))
+        remember_columns(self, X, rows)
+        self._show(learned, learned.fit, learned.notes.order, rows)
+        vars(self).pop("_memory", None)
+        warn_unless_converged(learned.fit.ascent.stop, _MAX_ITER, None)
         return self
+
+    def partial_fit(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Add these rows to all that were seen before, and label them.
+
+        They may bring new groups, and the groups' numbers follow their sizes.
+        """
+        self._check_arguments()
+        again, memory = hasattr(self, "mixture_"), getattr(self, "_memory", None)
+        rows = rows_to_fit(self, X, sample_weight, again=again)
+        if again and memory is None:
+            memory = batches.recalled(
+                self.mixture_, self.mixture_._density.n_rows, rows, self._learn
+            )
+        self._memory: batches.Memory = batches.absorb(
+            memory, without_blank_rows(rows, X, again), self._learn
+        )
+        if not again:
+            remember_columns(self, X, rows)
+        learned = self._memory.learned
+        fit, order = (
+            learned.fit.moved_to(learned.state, learned.fit.step.summary),
+            learned.notes.order.copy(),
+        )
+        groups = order[: learned.notes.n_groups]
+        groups[:] = groups[np.argsort(-learned.tally.counts[groups], kind="stable")]
+        self._show(learned, fit, order, rows)
+        return self
+
+    def fit_predict(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Indices:
+        self.fit(X, y, sample_weight)
+        return self.labels_ if self.compute_labels else self.predict(X)
 
     def predict(self, X: ArrayLike) -> Indices:
         """Each row's most probable group."""
@@ -169,6 +197,51 @@ class MixtureClustering(ClusterMixin, Estimator):  # type: ignore[misc]
         """The density of the other columns, given that these columns have these values."""
         check_is_fitted(self)
         return self.mixture_.condition(values)
+
+    def _check_arguments(self) -> None:
+        sizes_asked("n_clusters", self.n_clusters)
+        arguments.check_choice("criterion", self.criterion, _OVERLAP_CHARGES)
+        arguments.check_choice("covariance_type", self.covariance_type, [*FORMS, "auto"])
+
+    def _learn(self, rows: Source) -> batches.Learned:
+        sizes, rng = (
+            sizes_asked("n_clusters", self.n_clusters),
+            arguments.generator(self.random_state),
+        )
+        survey = Survey.of(rows, rng)
+        survey.check_room(max(sizes, default=1), "groups")
+        with single_threaded_blas():
+            plain = Setting.of(survey)
+            # The bound empties groups that the rows do not need; the likelihood never does.
+            for criterion in dict.fromkeys([self.criterion, "bic"]):
+                setting, fits = self._search(plain, criterion, sizes, rng)
+                is_group = (
+                    np.ones(fits[0].size, bool) if sizes else real_groups(fits[0], setting.survey)
+                )
+                order, n_groups = rank_groups(
+                    is_group, fits[0].state.components, setting.survey.rows
+                )
+                if n_groups >= min(sizes, default=1):
+                    break
+            else:
+                message = f"Only {n_groups} of the {min(sizes)} groups asked for hold any rows."
+                warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            shift = setting.space.total_log_jacobian(survey.rows)
+            table = selection.table(fits, setting.survey, shift)
+        found = _Groups(order, n_groups, fits[0].ascent.bound + shift, table)
+        return batches.Learned.of(fits[0], setting.space, found)
+
+    def _show(self, learned: batches.Learned, fit: Fit, order: Indices, rows: Source) -> None:
+        found, weight = learned.notes, float(learned.tally.counts.sum())
+        self.mixture_ = MappedMixture.of(learned.space, fit, self, weight, order)
+        self.mixture_.lower_bound_, self.mixture_.selection_ = found.bound, found.selection
+        self.n_clusters_, self.selection_ = found.n_groups, found.selection
+        self._groups = self.mixture_._assignment[: self.n_clusters_]
+        self.cluster_centers_ = self.mixture_.means_[: self.n_clusters_]
+        self.covariance_type_ = self.mixture_.covariance_type_
+        vars(self).pop("labels_", None)
+        if self.compute_labels:
+            self.labels_ = learned.space.view(rows).map(Labels(self._groups))
 
     def _rows(self, X: ArrayLike) -> Source:
         rows = rows_to_predict(self, X)

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 
 from tightbound._estimator import arguments
 from tightbound._estimator.progress import Verbose, reporter, warn_unless_converged
-from tightbound._estimator.rows import remember_columns, rows_to_fit, without_blank_rows
-from tightbound._mixture import selection, starts
+from tightbound._estimator.rows import remember_columns, rows_to_fit
+from tightbound._estimator.values import without_blank_rows
+from tightbound._mixture import batches, selection, starts
 from tightbound._mixture.density import Density
 from tightbound._mixture.fit import Fit
 from tightbound._mixture.fitted import FittedMixture
@@ -20,9 +21,10 @@ from tightbound._mixture.given import Given, form_of
 from tightbound._mixture.likelihood import Estimate
 from tightbound._mixture.model import AnyModel
 from tightbound._mixture.search import Search
+from tightbound._mixture.spaces import Space
 from tightbound._mixture.survey import Survey
 from tightbound._mixture.trials import Trials
-from tightbound._sources import single_threaded_blas
+from tightbound._sources import Source, single_threaded_blas
 from tightbound._typing import Indices
 from tightbound.variational import Stop
 
@@ -63,11 +65,40 @@ class MixtureEstimator(FittedMixture, ABC):
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to the rows of X. A weight counts repeats of its row."""
         self._check_arguments()
+        rows = rows_to_fit(self, X, sample_weight)
+        fit = self._fit_rows(without_blank_rows(rows, X))
+        remember_columns(self, X, rows)
+        vars(self).pop("_memory", None)
+        warn_unless_converged(fit.ascent.stop, self.max_iter, self.tol)
+        return self
+
+    def partial_fit(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Add these rows to all that were seen before. They may bring new components."""
+        self._check_arguments()
+        again, memory = self.__sklearn_is_fitted__(), getattr(self, "_memory", None)
+        rows = without_blank_rows(rows_to_fit(self, X, sample_weight, again=again), X, again)
+
+        def search(sample: Source) -> batches.Learned:
+            fit = self._fit_rows(sample)
+            return batches.Learned.of(fit, Space(sample.n_columns), self.n_components_)
+
+        if again and memory is None:
+            memory = batches.recalled(self, self._density.n_rows, rows, search)
+        self._memory: batches.Memory = batches.absorb(memory, rows, search)
+        learned = self._memory.learned
+        self._show(learned.fit.model, learned.state, learned.tally.counts.sum())
+        self.n_components_ = learned.notes
+        if not again:
+            remember_columns(self, X, rows)
+        return self
+
+    def _fit_rows(self, rows: Source) -> Fit:
         rng = arguments.generator(self.random_state)
-        survey = Survey.of(without_blank_rows(rows_to_fit(self, X, sample_weight), X), rng)
-        survey.check_room(
-            max(sizes_asked("n_components", self.n_components), default=1), "components"
-        )
+        survey = Survey.of(rows, rng)
+        most = max(sizes_asked("n_components", self.n_components), default=1)
+        survey.check_room(most, "components")
         with single_threaded_blas():
             try:
                 fits = self._fits(survey, rng)
@@ -77,9 +108,7 @@ class MixtureEstimator(FittedMixture, ABC):
                     "A component collapsed onto too few distinct rows to have a covariance. "
                     "Use strategy='auto', a larger reg_covar, or fewer components."
                 ) from error
-        remember_columns(self, X)
-        warn_unless_converged(fits[0].ascent.stop, self.max_iter, self.tol)
-        return self
+        return fits[0]
 
     def fit_predict(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
@@ -209,23 +238,24 @@ class MixtureEstimator(FittedMixture, ABC):
         covariances = model.form.to_stack(self.covariances_, self.means_.shape[1])
         return self._state_at(model, Estimate.of(self.weights_, self.means_, covariances), survey)
 
-    def _store(self, fits: list[Fit], survey: Survey) -> Any:
-        """Set the fitted attributes, and return the state that they describe."""
+    def _store(self, fits: list[Fit], survey: Survey) -> None:
         fit, unit = fits[0], self._bound_unit(survey)
         if fit.ascent.stop is Stop.NOT_FINITE:
             raise np.linalg.LinAlgError(fit.ascent.stop.value)
         model, state = fit.model, fit.state
         if self._plain and self.max_iter:  # a textbook step ends with its update
             state = model.update(state, fit.step.summary)
-        density = Density(model.density(state), model.weights(state), survey.total_weight)
-        self._publish(model.form, state, density, model.n_parameters(state))
+        self._show(model, state, survey.total_weight)
         self.n_components_ = int((fit.step.summary.counts > survey.least_count).sum())
         self.converged_ = fit.ascent.stop is Stop.CONVERGED
         self.lower_bound_ = fit.ascent.bound / unit
         self.lower_bounds_ = [bound / unit for bound in fit.ascent.bounds[: self.max_iter]]
         self.n_iter_ = len(self.lower_bounds_)
         self.selection_ = selection.table(fits, survey)
-        return state
+
+    def _show(self, model: AnyModel, state: Any, weight: float) -> None:
+        density = Density(model.density(state), model.weights(state), float(weight))
+        self._publish(model.form, state, density, model.n_parameters(state))
 
 
 def sizes_asked(name: str, value: Any) -> list[int]:

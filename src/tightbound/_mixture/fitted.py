@@ -36,7 +36,6 @@ from tightbound.variational import _linalg
 
 class FittedMixture(DensityMixin, Estimator):  # type: ignore[misc]
     random_state: Any
-    n_jobs: int | None
 
     _assignment: Components
     _density: Density
@@ -125,7 +124,7 @@ class FittedMixture(DensityMixin, Estimator):  # type: ignore[misc]
 
     def _part(self, kept: Indices, row: Floats) -> Self:
         """A mixture of the kept columns, given the row's values outside them."""
-        part = type(self)(random_state=self.random_state, n_jobs=self.n_jobs)
+        part = type(self)(random_state=self.random_state, n_jobs=self.n_jobs, device=self.device)
         self._slice_into(part, kept, row)
         part.n_features_in_, part.n_components_ = len(kept), self.n_components_
         if hasattr(self, "feature_names_in_"):
@@ -152,7 +151,7 @@ class FittedMixture(DensityMixin, Estimator):  # type: ignore[misc]
 
     def _totals(self, X: ArrayLike, sample_weight: ArrayLike | None) -> tuple[float, float]:
         rows = rows_to_predict(self, X, sample_weight)
-        return self._log_likelihood(rows), float(rows.weights.sum())
+        return self._log_likelihood(rows), rows.census.weight
 
     def _log_likelihood(self, rows: Source) -> float:
         return rows.reduce(LogLikelihood(self._density.components))

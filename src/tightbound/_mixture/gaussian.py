@@ -38,6 +38,8 @@ class GaussianMixture(MixtureEstimator):
         1 shows progress on standard error. A function is called with each message.
     n_jobs : int, default=None
         The number of threads. None is every core allowed. It never changes the result.
+    device : str, default=None
+        A PyTorch device, such as "cuda", for the passes over all rows.
 
     Attributes
     ----------
@@ -68,6 +70,7 @@ class GaussianMixture(MixtureEstimator):
         verbose: Verbose = 0,
         verbose_interval: int = 10,
         n_jobs: int | None = None,
+        device: Any = None,
     ) -> None:
         self.n_components = n_components
         self.covariance_type = covariance_type
@@ -85,6 +88,7 @@ class GaussianMixture(MixtureEstimator):
         self.verbose = verbose
         self.verbose_interval = verbose_interval
         self.n_jobs = n_jobs
+        self.device = device
 
     def _model(self, form: Form, survey: Survey) -> MaximumLikelihood:
         if self._plain:

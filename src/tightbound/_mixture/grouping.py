@@ -6,16 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tightbound._mixture.columns import distinct_values
+from tightbound._mixture.components import Components
 from tightbound._mixture.fit import Fit
 from tightbound._mixture.forms import FORMS, Form
-from tightbound._mixture.passes import Labels
+from tightbound._mixture.passes import Labels, Members
 from tightbound._mixture.posterior import Prior
 from tightbound._mixture.search import Search
 from tightbound._mixture.spaces import MOST_COLUMNS, Distinct, Map, Reduction, Space
 from tightbound._mixture.student import StudentBayes
 from tightbound._mixture.survey import Survey
 from tightbound._mixture.warps import Warp, learn_warp
-from tightbound._sources import ArraySource
+from tightbound._sources import Source
 from tightbound._typing import Floats, Indices, Mask
 from tightbound.variational import _linalg
 
@@ -105,23 +106,15 @@ def choose_space(
     return best if best.score > unwarped.score + _WARP_MARGIN * weight else unwarped
 
 
-def rank_groups(
-    fit: Fit, setting: Setting, rows: ArraySource, keep_all: bool
-) -> tuple[Indices, Indices]:
-    """The components, with the groups first and from the largest down; and each row's group."""
-    is_group = np.ones(fit.size, dtype=bool) if keep_all else _real_groups(fit, setting.survey)
-    groups, mapped = np.flatnonzero(is_group), setting.space.view(rows)
-    components = replace(fit.state.components, prior=fit.model.weights(fit.state))
-    labels = mapped.map(Labels(components[groups]))
-    members = np.bincount(labels, rows.weights, len(groups))
+def rank_groups(is_group: Mask, components: Components, rows: Source) -> tuple[Indices, int]:
+    """The components, with the groups first and from the largest down; and how many hold rows."""
+    groups = np.flatnonzero(is_group)
+    members = rows.reduce(Members(components[groups]))[1]
     ranking = np.argsort(-members, kind="stable")
-    labels, used = np.argsort(ranking)[labels], groups[ranking][: np.count_nonzero(members)]
-    if labels.max() >= len(used):  # rows of weight 0 went to a group that has no others
-        labels = mapped.map(Labels(components[used]))
-    return np.r_[groups[ranking], np.flatnonzero(~is_group)], labels
+    return np.r_[groups[ranking], np.flatnonzero(~is_group)], int(np.count_nonzero(members))
 
 
-def _real_groups(fit: Fit, survey: Survey) -> Mask:
+def real_groups(fit: Fit, survey: Survey) -> Mask:
     """The components that are groups: not a few outliers, and not one tied value of one column."""
     counts = fit.step.summary.counts
     real = counts >= min(

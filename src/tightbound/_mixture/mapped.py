@@ -6,16 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tightbound._estimator.arguments import generator
-from tightbound._estimator.rows import remember_columns, rows_to_predict
-from tightbound._mixture import selection
+from tightbound._estimator.rows import rows_to_predict, set_columns
 from tightbound._mixture.density import Density
 from tightbound._mixture.fit import Fit
 from tightbound._mixture.fitted import FittedMixture
-from tightbound._mixture.grouping import Setting
 from tightbound._mixture.model import State
 from tightbound._mixture.passes import Expected, LogDensities
 from tightbound._mixture.spaces import Part, Reduction, Space, placed
-from tightbound._mixture.survey import Survey
 from tightbound._sources import Block, Source
 from tightbound._typing import Floats, Indices
 
@@ -30,35 +27,38 @@ class MappedMixture(FittedMixture):
 
     space: Space
     tail_dof_: float
+    lower_bound_: float
+    selection_: Any
 
-    def __init__(self, random_state: Any = None, n_jobs: int | None = None) -> None:
+    def __init__(
+        self, random_state: Any = None, n_jobs: int | None = None, device: Any = None
+    ) -> None:
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.device = device
 
     def fit(self, X: ArrayLike, y: object = None) -> None:
         raise TypeError("This mixture is fitted by the estimator that holds it.")
 
     @classmethod
     def of(
-        cls, X: Any, space: Space, fit: Fit, owner: Any, order: Indices | slice = slice(None)
+        cls, space: Space, fit: Fit, owner: Any, weight: float, order: Indices | slice = slice(None)
     ) -> Self:
         """The density of a fit, with its components in this order."""
-        mixture, model, state = cls(owner.random_state, owner.n_jobs), fit.model, fit.state
+        mixture, model, state = (
+            cls(owner.random_state, owner.n_jobs, owner.device),
+            fit.model,
+            fit.state,
+        )
         items = slice(None) if model.form.tied else order
         ordered = State(state.components[order], state.covariances[items], state.whiteners[items])
-        density = Density(model.density(state)[order], model.weights(state)[order], fit.weight)
+        density = Density(model.density(state)[order], model.weights(state)[order], weight)
         mixture._publish(model.form, ordered, density, model.n_parameters(state))
         mixture.space, mixture.means_ = space, space.backward(mixture.means_)
         mixture.n_components_ = fit.size
         mixture.tail_dof_ = float(getattr(state, "tail_dof", np.inf))
-        remember_columns(mixture, X)
+        set_columns(mixture, owner.n_features_in_, getattr(owner, "feature_names_in_", None))
         return mixture
-
-    def record(self, survey: Survey, setting: Setting, fits: list[Fit]) -> None:
-        """The search that it won, with totals in the data's units."""
-        shift = self._log_jacobian(survey.rows)
-        self.lower_bound_ = fits[0].ascent.bound + shift
-        self.selection_ = selection.table(fits, setting.survey, shift)
 
     def transform(self, X: ArrayLike) -> Floats:
         """The rows as the mixture sees them."""
@@ -107,10 +107,4 @@ class MappedMixture(FittedMixture):
         part.means_ = part.space.backward(part.means_)
 
     def _log_likelihood(self, rows: Source) -> float:
-        return super()._log_likelihood(self.space.view(rows)) + self._log_jacobian(rows)
-
-    def _log_jacobian(self, rows: Source) -> float:
-        def total(block: Block) -> float:
-            return float(np.sum(self.space.log_jacobian(block.values) * block.weights))
-
-        return rows.reduce(total) if self.space.maps else 0.0
+        return super()._log_likelihood(self.space.view(rows)) + self.space.total_log_jacobian(rows)

@@ -8,7 +8,7 @@ from scipy.special import gammaln
 from sklearn.utils.extmath import randomized_svd
 
 from tightbound._mixture.survey import Survey
-from tightbound._sources import MappedSource, Source
+from tightbound._sources import Block, Source
 from tightbound._typing import Floats, Indices
 from tightbound.variational import _linalg
 
@@ -40,7 +40,7 @@ class Space:
         return Space(map.forward(example[:1]).shape[1], (*self.maps, map))
 
     def view(self, source: Source) -> Source:
-        return MappedSource(source, self.forward, self.n_columns) if self.maps else source
+        return source.through(self.forward, self.n_columns) if self.maps else source
 
     def forward(self, values: Floats) -> Floats:
         for map in self.maps:
@@ -58,6 +58,12 @@ class Space:
             total += map.log_jacobian(values)
             values = map.forward(values)
         return total
+
+    def total_log_jacobian(self, rows: Source) -> float:
+        def total(block: Block) -> float:
+            return float(np.sum(self.log_jacobian(block.values) * block.weights))
+
+        return rows.reduce(total) if self.maps else 0.0
 
 
 @dataclass(frozen=True)

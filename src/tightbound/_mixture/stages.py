@@ -5,6 +5,7 @@ Rows run along the last axis: `centred` is (K, D, N), and the tables that follow
 
 from tightbound._mixture.components import Components, Tails
 from tightbound._sources import beside, namespace
+from tightbound._sources.libraries import at_least
 from tightbound._typing import Array
 
 _FARTHEST = 1e300
@@ -32,7 +33,7 @@ def logits(components: Components, distances: Array) -> Array:
     offsets, slopes = (
         beside(distances, a)[:, None] for a in (components.offsets, components.slopes)
     )
-    return namespace(distances).maximum(offsets - slopes * distances, -_FARTHEST)
+    return at_least(offsets - slopes * distances, -_FARTHEST)
 
 
 def responsibilities(logits: Array, cutoff: float) -> tuple[Array, Array]:
@@ -40,7 +41,7 @@ def responsibilities(logits: Array, cutoff: float) -> tuple[Array, Array]:
     xp = namespace(logits)
     largest = xp.max(logits, axis=0)
     gaps = logits - largest
-    shares = xp.where(gaps > cutoff, xp.exp(xp.maximum(gaps, cutoff)), 0.0)
+    shares = xp.where(gaps > cutoff, xp.exp(at_least(gaps, cutoff)), 0.0)
     mass = xp.sum(shares, axis=0)
     return shares / mass, largest + xp.log(mass)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tightbound._lazy import lazy
 from tightbound._mixture.columns import Columns
-from tightbound._sources import ArraySource, MappedSource, Source
+from tightbound._sources import ArraySource, Source
 from tightbound._typing import Floats
 from tightbound.variational import ColumnsPass
 
@@ -28,11 +28,10 @@ class Survey:
     sample_size: int
 
     @classmethod
-    def of(cls, source: ArraySource, rng: np.random.Generator) -> "Survey":
-        weights = source.weights
-        n_rows, seed = int(np.count_nonzero(weights)), int(rng.integers(2**32))
+    def of(cls, source: Source, rng: np.random.Generator) -> "Survey":
+        census, seed = source.census, int(rng.integers(2**32))
         size = max(8192, min(_SAMPLE_ROWS, _SAMPLE_CELLS // source.n_columns))
-        return cls(source, n_rows, float(weights.sum()), seed, size)
+        return cls(source, census.n_rows, census.weight, seed, size)
 
     def check_room(self, size: int, of_what: str) -> None:
         n_rows = int(max(self.n_rows, self.total_weight))
@@ -91,17 +90,17 @@ class Survey:
 
     def through(self, function: Callable[[Floats], Floats], n_columns: int) -> "Survey":
         """The survey of the same rows, seen through a function."""
-        mapped = replace(self, source=MappedSource(self.source, function, n_columns))
+        mapped = replace(self, source=self.source.through(function, n_columns))
         values = np.asfortranarray(function(self.sample.values))
         vars(mapped)["sample"] = replace(self.sample, values=values)  # the very same rows
         return mapped
 
-    def of_part(self, rows: ArraySource, function: Callable[[Floats], Floats]) -> "Survey":
+    def of_part(self, rows: Source, function: Callable[[Floats], Floats]) -> "Survey":
         """The survey of some of the rows, which the function takes to this one's columns.
 
         It keeps the whole table's `columns`, since one may be constant within the part.
         """
-        n_rows, weight = int(np.count_nonzero(rows.weights)), float(rows.weights.sum())
+        n_rows, weight = rows.census.n_rows, rows.census.weight
         part = replace(self, source=rows, n_rows=n_rows, total_weight=weight)
         vars(part)["sample"] = replace(part.sample, compiled=self.sample.compiled)
         part = part.through(function, self.source.n_columns)

@@ -8,7 +8,7 @@ from scipy.special import logsumexp
 from tightbound._lazy import lazy
 from tightbound._mixture.density import Density
 from tightbound._mixture.passes import LogDensities
-from tightbound._sources import Block, as_source, on_host
+from tightbound._sources import Block, in_memory, on_host
 from tightbound._typing import Floats, Mask
 
 _SHARES = np.array([0.5, 0.3, 0.1, 0.1])  # of the draws, from ever wider components
@@ -55,7 +55,7 @@ class TailProbabilities:
         widths = np.exp(np.arange(len(sizes)) / np.sqrt(2 * density.components.means.shape[1]))
         proposals = [replace(density, components=density.components.widened(w)) for w in widths]
         draws = np.concatenate([p.sample(n, rng)[0] for p, n in zip(proposals, sizes, strict=True)])
-        source = replace(as_source(rng.permutation(draws), n_jobs=1), compiled=self.cost > 5_000)
+        source = replace(in_memory(rng.permutation(draws), n_jobs=1), compiled=self.cost > 5_000)
         heights = np.array([source.map(LogDensities(p.components)) for p in proposals])
         return source.values, heights[0] - logsumexp(heights, b=sizes[:, None], axis=0)
 
@@ -67,7 +67,7 @@ class TailProbabilities:
         """Sorted log densities of draws with these gaps, and the log of the mass below each."""
         draws, log_weights = (array[:size] for array in self._draws)
         gaps = bool(pattern.any())
-        source = as_source(np.where(pattern, np.nan, draws), n_jobs=1)
+        source = in_memory(np.where(pattern, np.nan, draws), n_jobs=1)
         heights = replace(source, gaps=gaps, compiled=gaps or self.cost > 5_000).map(self._heights)
         order = np.argsort(heights)
         log_tails = np.logaddexp.accumulate(log_weights[order])

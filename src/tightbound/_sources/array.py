@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from tightbound._lazy import lazy
 from tightbound._sources.protocol import Block, Pass, SummaryT, cost_of, least_rows
-from tightbound._sources.sampling import TopRows, merge_repeats, priorities, thinned_weights
+from tightbound._sources.sampling import merge_repeats, priorities, thinned_weights
+from tightbound._sources.source import Census, Source
 from tightbound._sources.threads import TreeSum, run_tasks
 from tightbound._typing import Floats, Indices
 
@@ -23,7 +25,7 @@ _MOST_CELLS = 1 << 19  # in a block, since it may be converted or copied
 
 
 @dataclass(frozen=True, eq=False)
-class ArraySource:
+class ArraySource(Source):
     """Blocks are views of the array. One of another type is converted a block at a time."""
 
     values: Floats
@@ -33,6 +35,25 @@ class ArraySource:
     compiled: bool
     targets: Indices | None = None
     gaps: bool = False
+    offset: int = 0
+    """The position of the first row, where the array is one part of a larger source."""
+
+    @classmethod
+    def of(
+        cls, values: Floats, weights: Floats, like: Source, targets: Indices | None = None
+    ) -> "ArraySource":
+        """Some rows of another source."""
+        n_gaps = int(np.count_nonzero(np.isnan(values))) if like.gaps else 0
+        compiled = repays_compiling(values.shape, n_gaps)
+        return cls(values, weights, values.dtype, like.n_threads, compiled, targets, n_gaps > 0)
+
+    @classmethod
+    def merged(cls, values: Floats, weights: Floats, like: Source) -> "ArraySource":
+        return ArraySource.of(*merge_repeats(np.asarray(values, dtype=np.float64), weights), like)
+
+    @lazy
+    def census(self) -> Census:
+        return Census.of(Block(self.values, self.weights))
 
     @property
     def n_rows(self) -> int:
@@ -69,24 +90,22 @@ class ArraySource:
         return out
 
     def sample(self, size: int, seed: int) -> "ArraySource":
-        values, weights = self.values, self.weights
-        if np.count_nonzero(weights) > size:
-            # Only rows that are likely to be drawn are copied, unless too few of them turn up.
-            for likely in (0.9 * weights.sum() / size, 0.0):
-                drawn = self.reduce(_Draw(size + 1, seed, likely))
-                if len(drawn.keys) > size:
-                    break
-            kept = np.arange(size + 1) != drawn.keys.argmin()
-            values = drawn.values[kept]
-            weights = thinned_weights(drawn.weights[kept], drawn.keys.min())
-        elif not weights.all():
-            values, weights = values[weights > 0], weights[weights > 0]
-        values, weights = merge_repeats(np.asarray(values, dtype=np.float64), weights)
-        n_gaps = np.count_nonzero(np.isnan(values)) if self.gaps else 0
-        compiled = repays_compiling(values.shape, n_gaps)
-        return ArraySource(
-            values, weights, values.dtype, self.n_threads, compiled, None, n_gaps > 0
+        if self.census.n_rows > size:
+            return super().sample(size, seed)
+        present = self.gathered()
+        return self.merged(present.values, present.weights, self)
+
+    def gathered(self) -> "ArraySource":
+        return (
+            self if self.census.n_rows == self.n_rows else self.take(np.flatnonzero(self.weights))
         )
+
+    def reweighed(self, factors: Callable[[Block], Floats]) -> "ArraySource":
+        each = self.map(factors)
+        if np.count_nonzero(each) > 0.75 * len(each) or not each.any():  # no copy for a few rows
+            return replace(self, weights=self.weights * each)
+        rows = np.flatnonzero(each)
+        return replace(self.take(rows), weights=self.weights[rows] * each[rows])
 
     def thin(self, size: int, seed: int) -> "ArraySource":
         """A smaller sample of a sample. Under one seed, each contains the smaller ones."""
@@ -120,20 +139,9 @@ class ArraySource:
     def _labelled(self, values: Floats, start: int, size: int) -> Block:
         rows = slice(start, start + size)
         targets = None if self.targets is None else self.targets[rows]
-        return Block(values, self.weights[rows], start, self.compiled, targets, self.gaps)
-
-
-@dataclass(frozen=True)
-class _Draw:
-    """Priority sampling: the rows with the highest weight over a uniform number."""
-
-    size: int
-    seed: int
-    above: float
-
-    def __call__(self, block: Block) -> TopRows:
-        keys = priorities(block.weights, block.start, self.seed)
-        return TopRows.of(block, keys, self.size, self.above)
+        return Block(
+            values, self.weights[rows], self.offset + start, self.compiled, targets, self.gaps
+        )
 
 
 def repays_compiling(shape: tuple[int, ...], n_gaps: int = 0) -> bool:

@@ -1,10 +1,13 @@
 """Moving between array libraries. Parameters and summaries are NumPy's; a block may be any."""
 
+import shutil
+from functools import cache
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace
-from scipy import sparse
+from array_api_compat import array_namespace, is_torch_array
+from scipy import sparse, special
 
 from tightbound._typing import Array, Floats
 
@@ -17,12 +20,36 @@ def namespace(array: Array) -> Any:
 
 def beside(array: Array, parameters: Floats) -> Array:
     """The parameters, in the array's library and on its device."""
-    return namespace(array).asarray(parameters, device=array.device)
+    if (xp := namespace(array)) is np:
+        return np.asarray(parameters)
+    return xp.asarray(np.array(parameters, order="C"), device=array.device)
 
 
 def on_host(array: Array) -> Floats:
     """As a NumPy array."""
+    if is_tensor(array):
+        return array.detach().cpu().numpy()
     return array if namespace(array) is np else np.from_dlpack(array)
+
+
+def is_tensor(value: object) -> bool:
+    return type(value) is not np.ndarray and is_torch_array(value)
+
+
+@cache
+def has_triton() -> bool:
+    """Triton comes with PyTorch for Linux, and builds its launchers with a C compiler."""
+    return find_spec("triton") is not None and any(map(shutil.which, ("gcc", "clang")))
+
+
+def ndtr(z: Array) -> Array:
+    """Φ(z), which the standard lacks."""
+    return 0.5 * (z * -(0.5**0.5)).erfc() if is_tensor(z) else special.ndtr(z)
+
+
+def at_least(array: Array, least: float) -> Array:
+    """Not every library's `maximum` takes a number."""
+    return array.clamp(min=least) if is_tensor(array) else namespace(array).maximum(array, least)
 
 
 def densified(values: Any) -> Array:

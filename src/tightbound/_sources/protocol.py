@@ -1,14 +1,17 @@
-"""The seam between the mathematics and the data."""
+"""The seam between the mathematics and the data.
 
-from __future__ import annotations
+A pass may have attributes that a source heeds:
+
+- `cost`, its multiply-adds for one row, from which blocks are sized;
+- `rows_a_column`, if its summary is so large that blocks should have at least that many;
+- `portable`, if it takes the arrays of any library. Any other pass is given NumPy's.
+"""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple, Protocol, Self, TypeAlias, TypeVar
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, Self, TypeAlias, TypeVar
 
 from tightbound._typing import Array
-
-if TYPE_CHECKING:
-    from tightbound._sources.array import ArraySource
 
 
 class Block(NamedTuple):
@@ -27,6 +30,10 @@ class Block(NamedTuple):
     gaps: bool = False
     """Whether the source is known to have NaN cells, which stand for missing values."""
 
+    def take(self, rows: Array) -> "Block":
+        targets = None if self.targets is None else self.targets[rows]
+        return self._replace(values=self.values[rows], weights=self.weights[rows], targets=targets)
+
 
 class Addable(Protocol):
     def __add__(self, other: Self, /) -> Self: ...
@@ -34,31 +41,7 @@ class Addable(Protocol):
 
 SummaryT = TypeVar("SummaryT", bound=Addable)
 
-# A pure function of a block. It may have an attribute `cost`, its multiply-adds for one row, from
-# which a source sizes its blocks; and `rows_a_column`, if its summary is too large to make often.
 Pass: TypeAlias = Callable[[Block], SummaryT]
-
-
-class Source(Protocol):
-    """Rows that can be read any number of times."""
-
-    @property
-    def n_rows(self) -> int: ...
-
-    @property
-    def n_columns(self) -> int: ...
-
-    def reduce(self, summarise: Pass[SummaryT]) -> SummaryT:
-        """The sum of the summaries of all blocks."""
-        ...
-
-    def map(self, function: Callable[[Block], Array]) -> Array:
-        """The function's results for all blocks, joined along the rows."""
-        ...
-
-    def sample(self, size: int, seed: int) -> ArraySource:
-        """At most `size` rows in memory, as float64, sorted, with repeats merged into weights."""
-        ...
 
 
 def cost_of(function: object, n_columns: int) -> int:
@@ -68,3 +51,21 @@ def cost_of(function: object, n_columns: int) -> int:
 
 def least_rows(function: object, n_columns: int) -> int:
     return getattr(function, "rows_a_column", 0) * n_columns
+
+
+def is_portable(function: object) -> bool:
+    return getattr(function, "portable", False)
+
+
+@dataclass(frozen=True)
+class Then:
+    """One function, and another of its result."""
+
+    first: Callable[[Block], Any]
+    second: Callable[[Any], Any]
+    cost: int
+    portable: bool = False
+    rows_a_column: int = 0
+
+    def __call__(self, block: Block) -> Any:
+        return self.second(self.first(block))

@@ -1,9 +1,12 @@
 """Samples that depend only on the rows' positions and weights, not on how they are read."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from tightbound._sources.libraries import on_host
 from tightbound._sources.protocol import Block
 from tightbound._typing import Floats, Indices, Mask
 
@@ -17,25 +20,70 @@ class TopRows:
     positions: Indices
     values: Floats
     weights: Floats
+    targets: Indices | None = None
 
     @classmethod
     def of(cls, block: Block, keys: Floats, size: int, above: float = -np.inf) -> "TopRows":
         """A block's best rows, among those that have weight and a key above the given one."""
-        rows = np.flatnonzero((keys > above) & (block.weights > 0))
+        weights = on_host(block.weights)
+        rows = np.flatnonzero((keys > above) & (weights > 0))
         rows = rows[_highest(keys[rows], size)]
-        values = np.asarray(block.values[rows], dtype=np.float64)
-        return cls(size, keys[rows], block.start + rows, values, block.weights[rows])
+        values = block.values[rows]
+        values = (
+            values if sparse.issparse(values) else on_host(values).astype(np.float64, copy=False)
+        )
+        targets = None if block.targets is None else on_host(block.targets)[rows]
+        return cls(size, keys[rows], block.start + rows, values, weights[rows], targets)
 
     def __add__(self, other: "TopRows") -> "TopRows":
-        keys = np.concatenate([self.keys, other.keys])
-        kept = _highest(keys, self.size)
+        kept = _highest(np.concatenate([self.keys, other.keys]), self.size)
+
+        def joined(name: str) -> Any:
+            parts = getattr(self, name), getattr(other, name)
+            if any(map(sparse.issparse, parts)):
+                return sparse.vstack([sparse.csr_array(part) for part in parts], format="csr")[kept]
+            return None if parts[0] is None else np.concatenate(parts)[kept]
+
         return TopRows(
-            self.size,
-            keys[kept],
-            np.concatenate([self.positions, other.positions])[kept],
-            np.concatenate([self.values, other.values])[kept],
-            np.concatenate([self.weights, other.weights])[kept],
+            self.size, *map(joined, ("keys", "positions", "values", "weights", "targets"))
         )
+
+    def thinned(self) -> tuple[Floats, Floats]:
+        """Of a `Draw`: the rows and their weights. If it is full, the last sets the threshold."""
+        if len(self.keys) < self.size:
+            return self.values, self.weights
+        kept = np.arange(self.size) != self.keys.argmin()
+        return self.values[kept], thinned_weights(self.weights[kept], self.keys.min())
+
+
+@dataclass(frozen=True)
+class Draw:
+    """Priority sampling: the rows with the highest weight over a uniform number."""
+
+    size: int
+    seed: int
+    above: float = 0.0
+    offset: int = 0
+    """How many rows came before this source's."""
+
+    portable = True
+
+    def __call__(self, block: Block) -> TopRows:
+        keys = priorities(on_host(block.weights), self.offset + block.start, self.seed)
+        return TopRows.of(block, keys, self.size, self.above)
+
+
+@dataclass(frozen=True)
+class Chance:
+    """Whether each row is among a random share of all, by a hash of its position."""
+
+    share: float
+    seed: int = 0
+
+    cost, portable = 1, True
+
+    def __call__(self, block: Block) -> Mask:
+        return priorities(np.ones(len(block.weights)), block.start, self.seed) > 1 / self.share
 
 
 def _highest(keys: Floats, size: int) -> Indices | slice:

@@ -23,6 +23,8 @@ class MomentsPass:
 
     diagonal: bool = False
 
+    portable = True
+
     @property
     def rows_a_column(self) -> int:
         return 0 if self.diagonal else 32
@@ -43,6 +45,8 @@ class MomentsPass:
 
 class ColumnsPass:
     """The moments of each column by itself, without its NaN cells: a stack, each one wide."""
+
+    portable = True
 
     def __call__(self, block: Block) -> Moments:
         if sparse.issparse(block.values):
