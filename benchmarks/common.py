@@ -1,6 +1,7 @@
 """Timing, tables and reporting, shared by the benchmarks."""
 
 import os
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -24,6 +25,20 @@ def seconds(*jobs, repeats=5, patience=6.0):
                     results[index] = job()
                     times[index].append(time.perf_counter() - began)
     return [min(each) for each in times], results
+
+
+def command(*words):
+    """The seconds and the peak megabytes of one run of tightbound, in a process of its own."""
+    # A child starts with its parent's peak, so a small launcher stands between them.
+    launcher = (
+        "import resource, subprocess, sys; "
+        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    line = [sys.executable, "-c", launcher, sys.executable, "-m", "tightbound", *words, "--quiet"]
+    began = time.perf_counter()
+    peak = int(subprocess.run(line, stdout=subprocess.PIPE, check=True).stdout)
+    return time.perf_counter() - began, peak / 1024
 
 
 def groups(n_rows, n_columns, n_groups, apart=4.0, seed=0):

@@ -3,12 +3,10 @@
 python benchmarks/features.py [scaler] [pca] [gaps] [imputing] [classify]
 """
 
-import subprocess
-import sys
 import warnings
 
 import numpy as np
-from common import groups, main, seconds, table, table_path
+from common import command, groups, main, seconds, table, table_path
 from scipy import sparse
 from sklearn import decomposition, preprocessing
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
@@ -128,16 +126,9 @@ def imputing(report):
 
 def classify(report):
     report.heading("The command, with cross-validation", "table", "seconds")
-    command = [
-        sys.executable,
-        "-m",
-        "tightbound",
-        "classify",
-        table_path("adult"),
-        "--target",
-        "label",
-    ]
-    (elapsed,), _ = seconds(lambda: subprocess.run(command, capture_output=True, check=True))
+    elapsed = min(
+        command("classify", table_path("adult"), "--target", "label")[0] for _ in range(2)
+    )
     report.row("adult", f"{elapsed:.1f}", met=elapsed < 10)
 
 

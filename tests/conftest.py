@@ -24,3 +24,16 @@ def table(data_folder):
 @pytest.fixture
 def in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def client():
+    """A real cluster of two worker processes, on the loopback address."""
+    from distributed import Client, LocalCluster
+
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(host="127.0.0.1", silence_logs=50, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client

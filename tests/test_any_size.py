@@ -6,7 +6,6 @@ from functools import partial
 
 import dask.array as da
 import dask.dataframe as dd
-import distributed
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -38,21 +37,6 @@ def small_limits(monkeypatch):
     """So that these few rows are more than a sample, and more than one batch."""
     monkeypatch.setattr(survey, "_SAMPLE_ROWS", 8192)
     monkeypatch.setattr(stream, "_FEWEST_CELLS", 1)
-
-
-@pytest.fixture(scope="module")
-def client():
-    options = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "dashboard_address": "127.0.0.1:0",
-        "silence_logs": 50,
-    }
-    with (
-        distributed.LocalCluster(host="127.0.0.1", **options) as cluster,
-        distributed.Client(cluster) as client,
-    ):
-        yield client
 
 
 def pieces(rows):

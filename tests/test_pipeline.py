@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from making import groups, with_gaps
 from sklearn.datasets import load_wine
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -32,7 +33,7 @@ COLUMNS = {
         tb.PCA(),
         tb.TableEncoder(),
         tb.MixtureClassifier(),
-        tb.FewerFeatures(LOGISTIC, n_features=1),
+        tb.FewerFeatures(LogisticRegression(solver="newton-cholesky", tol=1e-10), n_features=1),
     ],
     expected_failed_checks=lambda estimator: (
         {"check_classifiers_train": "one of two columns cannot tell three blobs apart"}

@@ -130,6 +130,43 @@ def test_no_header_and_repeated_names():
     assert read("a b\nr1 1.5 2\nr2 3 4\n", delimiter="space").names == ["column_1", "a", "b"]
 
 
+@pytest.mark.parametrize(
+    ("text", "names", "n_rows"),
+    [
+        (
+            "sample,400,410,425\ns1,0.1,0.2,0.3\ns2,0.5,0.1,0.7\n",
+            ["sample", "400", "410", "425"],
+            2,
+        ),
+        ("1,2,3\n4,5,6\n7,8,10\n", ["column_1", "column_2", "column_3"], 3),
+        ("# x y\n1 2\n3 4\n5 7\n", ["x", "y"], 3),
+        ("1,5 2,5\n3,5 4,5\n5,1 6,2\n", ["column_1", "column_2"], 3),
+        ("a,b,c\nx,1,2\ny,3,4\nw,3,5\n", ["a", "b", "c"], 3),
+        ("city\nNew York\nLos Angeles\nSan Diego\n", ["city"], 3),
+        ("Time (s)  Temp (C)\n0  20.1\n1  20.5\n2  21.5\n", ["Time (s)", "Temp (C)"], 3),
+        ("site,conc\nA,<0.1\nB,1.5\nC,2.5\nD,3.5\nE,1.5\n", ["site", "conc"], 5),
+        ("id,b\n" + "a,1.5\n" * 9 + "Mean,1.5\nSD,0\n", ["id", "b"], 9),
+        ("state,b\nND,1.5\nNE,2\nSD,0\n", ["state", "b"], 3),
+    ],
+)
+def test_small_tables(text, names, n_rows):
+    table = read(text)
+    assert (table.names, table.n_rows) == (names, n_rows)
+
+
+def test_a_lone_western_sign_is_not_japanese():
+    table = read(("id,T °C\n" + "".join(f"s{n},£{n}.5\n" for n in range(40))).encode("cp1252"))
+    assert values(table)["T °C"][3] == 3.5
+
+
+def test_truths_are_alike_in_any_spelling():
+    assert values(read("a,b\nTRUE,false\nFalse,\ntrue,True\n")).rows() == [
+        (1, 0),
+        (0, None),
+        (1, 1),
+    ]
+
+
 def test_a_last_row_with_only_a_name_is_kept():
     assert read("name,x,y\nAnn,1,2.5\nBo,3,1\nCy,2,2\nDi,,\n").n_rows == 4
 

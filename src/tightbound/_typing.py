@@ -11,3 +11,6 @@ Mask: TypeAlias = NDArray[Any] | Any
 
 # An array of any library that follows the array API standard.
 Array: TypeAlias = Any
+
+# Rows of numbers, in any form that `as_source` takes, or a data frame.
+Rows: TypeAlias = Any

@@ -1,35 +1,49 @@
 """`tightbound apply`."""
 
+from collections import deque
+
+import polars as pl
+
 from tightbound._cli import options
 from tightbound._cli.job import check_streams, read_aloud
 from tightbound._cli.results import deliver, notice_unseen_levels, results_of, with_codes_of
 from tightbound._cli.saved import columns_of, open_model
-from tightbound._cli.terminal import tell, working
+from tightbound._cli.terminal import tell
 from tightbound._io import counted
+from tightbound._io.pieces import files_of
 from tightbound._io.reading import STANDARD_STREAM
+from tightbound._io.table import Table
 from tightbound._io.writing import check_destinations
 from tightbound._text import listed
 
 
 def run(command: options.Apply) -> None:
-    check_destinations({"--out": command.out}, [command.file, command.model])
+    check_destinations({"--out": command.out}, [*files_of(command.file), command.model])
     check_streams(command)
     model = open_model(command.model)[0]
-    table = read_aloud(command.file, with_codes_of(model, command.rules), command.quiet)
-    frame, used = results_of(model, table), columns_of(model)
-    with working(command.quiet):
-        notice_unseen_levels(model, table, command.quiet)
+    input = read_aloud(command.file, with_codes_of(model, command.rules), command.quiet)
+    table, used, shapes = input.table, columns_of(model), []
+
+    def applied(part: Table) -> pl.DataFrame:
+        frame = results_of(model, part)
+        notice_unseen_levels(model, part, command.quiet)
+        shapes.append((frame.height, frame.columns))
+        return frame
+
     if out := command.out or (None if command.json else STANDARD_STREAM):
-        deliver(out, table, frame, command.quiet)
+        deliver(out, input.each(applied), table.header, command.quiet)
+    else:
+        deque(input.each(applied), maxlen=0)
+    n_rows = sum(height for height, _ in shapes)
     left_out = {name: "not in the model" for name in table.names if name not in used}
     findings = {
-        "rows": table.n_rows,
+        "rows": n_rows,
         "columns_used": used,
         "columns_left_out": left_out,
-        "columns_added": frame.columns[len(table.names) :],
+        "columns_added": shapes[0][1][len(table.names) :],
     }
     lines = [
-        f"Applied the model to {counted(table.n_rows, 'row')}.",
+        f"Applied the model to {counted(n_rows, 'row')}.",
         f"Columns used: {listed(used)}",
     ]
     lines += [f"Left out, as not in the model: {listed(list(left_out))}"] * bool(left_out)

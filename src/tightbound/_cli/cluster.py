@@ -28,45 +28,47 @@ _SHAPES = {
 
 def run(command: options.Cluster) -> None:
     asked = _parse_k(command.k)
-    job = Job.open(command, Use.MEASUREMENTS)
+    with Job.open(command, Use.MEASUREMENTS) as job:
+        _cluster(job, command, asked)
+
+
+def _cluster(job: Job, command: options.Cluster, asked: str | int | range) -> None:
     with working(command.quiet) as report:
         encoder = job.encoder(gaps="keep").fit(job.features.values, sample_weight=job.weights)
-        rows = encoder.transform(job.features.values)
+        rows = job.rows(encoder)
         model = MixtureClustering(
             asked,
             covariance_type=command.covariance.value,
             criterion=command.criterion.value,
+            compute_labels=False,
             random_state=command.seed,
             verbose=report,
-        ).fit(rows, sample_weight=job.weights)
+            device=command.device,
+        ).fit(rows)
+        sizes, weights, certainties = model.group_totals(rows)
+        findings = job.findings(rows, encoder.columns_)
 
-    labels, size = model.labels_, model.n_clusters_
-    sizes, centres = (
-        np.bincount(labels, minlength=size),
-        encoder.inverse_transform(model.cluster_centers_),
-    )
-    findings = job.findings() | {
-        "rows_used": len(labels),
-        "n_clusters": size,
-        "sizes": sizes.tolist(),
-        "centres": [
-            dict(zip(encoder.columns_, centre, strict=True)) for centre in centres.tolist()
-        ],
-        "certainty": (
-            np.bincount(labels, model.certainty(rows), size) / np.maximum(sizes, 1)
-        ).tolist(),
+    centres = encoder.inverse_transform(model.cluster_centers_).tolist()
+    findings |= {
+        "rows_used": findings["rows"],
+        "n_clusters": model.n_clusters_,
+        "sizes": sizes.astype(int).tolist(),
+        "centres": [dict(zip(encoder.columns_, centre, strict=True)) for centre in centres],
+        "certainty": (certainties / np.maximum(sizes, 1)).tolist(),
         "covariance": model.covariance_type_,
         "criterion": command.criterion.value,
         "selection": model.selection_,
     }
     if job.weights is not None:
-        findings["weighted_sizes"] = np.bincount(labels, job.weights, size).tolist()
+        findings["weighted_sizes"] = weights.tolist()
     headline, groups = _headline(findings, asked), _groups(findings)
 
     def page() -> Any:
         from tightbound._report.groups import groups_page
 
-        return groups_page(headline, findings, model, encoder, rows)
+        return groups_page(
+            headline, findings, model, encoder, encoder.transform(job.features.values), rows
+        )
 
     # Groups go down the page, unless the columns are too many to fit across it.
     by_group, by_column = aligned(list(zip(*groups, strict=True))), aligned(groups)

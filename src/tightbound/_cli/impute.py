@@ -1,12 +1,13 @@
 """`tightbound impute`."""
 
+from functools import partial
+
 from sklearn.pipeline import Pipeline
 
 from tightbound._cli import options
 from tightbound._cli.job import Job
 from tightbound._cli.results import IMPUTER
 from tightbound._cli.terminal import working
-from tightbound._estimator.folds import fit_with
 from tightbound._io import counted
 from tightbound._io.features import Use
 from tightbound._io.reading import STANDARD_STREAM
@@ -18,13 +19,19 @@ _WIDEST = 200  # columns; a wider table is filled from its principal axes
 
 
 def run(command: options.Impute) -> None:
-    job = Job.open(command, Use.NUMBERS)
-    kind = BayesianGaussianMixture if len(job.names) <= _WIDEST else MixtureClustering
+    with Job.open(command, Use.NUMBERS) as job:
+        _impute(job, command)
+
+
+def _impute(job: Job, command: options.Impute) -> None:
+    wide = partial(MixtureClustering, compute_labels=False)
+    kind = BayesianGaussianMixture if len(job.names) <= _WIDEST else wide
     with working(command.quiet) as report:
-        mixture = kind(random_state=command.seed, verbose=report)
-        model = Pipeline([("encode", job.encoder(gaps="keep")), (IMPUTER, mixture)])
-        fit_with(model, job.features.values, None, job.weights)
-    findings = job.findings()
+        encoder = job.encoder(gaps="keep").fit(job.features.values, sample_weight=job.weights)
+        mixture = kind(random_state=command.seed, verbose=report, device=command.device)
+        mixture.fit(rows := job.rows(encoder))
+        findings = job.findings(rows, encoder.columns_)
+    model = Pipeline([("encode", encoder), (IMPUTER, mixture)])
     findings["filled"] = sum(findings["missing"].values())
     lines = [f"Filled {counted(findings['filled'], 'gap')} in {counted(findings['rows'], 'row')}."]
     others = (job.table.columns[name] for name in job.features.left_out)

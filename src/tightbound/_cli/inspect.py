@@ -1,12 +1,14 @@
 """`tightbound inspect`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from tightbound._cli import options
 from tightbound._cli.terminal import tell
 from tightbound._io import counted
 from tightbound._io.columns import Column
-from tightbound._io.reading import first_bytes, format_of, read_table
+from tightbound._io.pieces import open_input
+from tightbound._io.reading import first_bytes, format_of
 from tightbound._text import aligned, listed, shortened
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", "none": "nothing"}
@@ -19,11 +21,16 @@ def run(command: options.Inspect) -> None:
 
 
 def _of_table(command: options.Inspect) -> tuple[dict[str, Any], list[str]]:
-    table = read_table(command.file, command.rules)
-    columns = [_described(name, column) for name, column in table.columns.items()]
+    input = open_input(command.file, command.rules)
+    table = input.table
+    parts = list(input.each(lambda part: [_described(*each) for each in part.columns.items()]))
+    columns, n_rows = (
+        [_pooled(same) for same in zip(*parts, strict=True)],
+        sum(p[0]["rows"] for p in parts),
+    )
     usable = [each["name"] for each in columns if each["type"] != "empty" and "problem" not in each]
     findings = {
-        "rows": table.n_rows,
+        "rows": n_rows,
         "columns": columns,
         "columns_used": usable,
         "notes": table.notes,
@@ -41,7 +48,7 @@ def _of_table(command: options.Inspect) -> tuple[dict[str, Any], list[str]]:
         shown = f"{first:.10g}" if isinstance(first, float) else shortened(first)
         rows.append([shortened(each["name"], 40), each["type"], *figures, shown])
     lines = [
-        f"{counted(table.n_rows, 'row')} and {counted(len(columns), 'column')}, "
+        f"{counted(n_rows, 'row')} and {counted(len(columns), 'column')}, "
         f"with {'no' if table.header is None else 'a'} header ({how}).",
         *table.notes,
         *aligned(rows),
@@ -55,8 +62,30 @@ def _of_table(command: options.Inspect) -> tuple[dict[str, Any], list[str]]:
 def _described(name: str, column: Column) -> dict[str, Any]:
     mean = column.values.mean() if column.kind == "number" and not column.fault else None
     found = {"name": name, "type": column.kind, "missing": column.values.null_count(), "mean": mean}
+    found["rows"] = len(column.values)
     mixed = column.mostly_numbers and f"Column {name} is text, since it has {column.word}."
     return found | {"problem": problem} if (problem := column.fault or mixed) else found
+
+
+def _pooled(parts: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """One column, from its descriptions in each piece of the table."""
+    kinds = {part["type"] for part in parts} - {"empty"}
+    kind = kinds.pop() if len(kinds) == 1 else "text" if kinds else "empty"
+    problems = [part["problem"] for part in parts if "problem" in part]
+    means = [(p["mean"], p["rows"] - p["missing"]) for p in parts if p["mean"] is not None]
+    total = sum(count for _, count in means)
+    mean = (
+        sum(each * (count / total) for each, count in means)
+        if kind == "number" and not problems
+        else None
+    )
+    found = {
+        "name": parts[0]["name"],
+        "type": kind,
+        "missing": sum(p["missing"] for p in parts),
+        "mean": mean,
+    }
+    return found | {"problem": problems[0]} if problems else found
 
 
 def _of_model(command: options.Inspect) -> tuple[dict[str, Any], list[str]]:
@@ -74,7 +103,8 @@ def _of_model(command: options.Inspect) -> tuple[dict[str, Any], list[str]]:
         "columns_used": names,
     }
     lines = [
-        f"A model of format version {findings['format_version']}, saved by tightbound {findings['written_by']}.",
+        f"A model of format version {findings['format_version']}, "
+        f"saved by tightbound {findings['written_by']}.",
         f"Steps: {', then '.join(findings['steps'])}",
         f"Columns used: {listed(names)}",
     ]

@@ -1,7 +1,9 @@
 """What the fitting commands share: reading, choosing columns, and delivering the results."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,14 +11,18 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from tightbound._cli import options
-from tightbound._cli.results import deliver, results_of
+from tightbound._cli.feeding import connect, feed
+from tightbound._cli.results import deliver, inputs_of, results_of
 from tightbound._cli.terminal import notice, tell
 from tightbound._features.encoder import TableEncoder
 from tightbound._io import InputError, Overrules
 from tightbound._io.features import Features, Use, check_names, choose_features, read_weights
-from tightbound._io.reading import STANDARD_STREAM, read_table
+from tightbound._io.pieces import Input, files_of, open_input
+from tightbound._io.reading import STANDARD_STREAM
 from tightbound._io.table import Table
 from tightbound._io.writing import check_destinations, writing
+from tightbound._lazy import lazy
+from tightbound._sources import Block, Source
 from tightbound._text import listed
 from tightbound._typing import Floats
 
@@ -26,55 +32,88 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Job:
+    """Of a large input, `table` and `features` hold a sample, from which the columns are chosen."""
+
     command: options.Fitting
-    table: Table
+    input: Input
     features: Features
     logged: list[str]
-    weights: Floats | None
+    client: Any
+    closing: ExitStack
 
     @classmethod
-    def open(cls, command: options.Fitting, use: Use, target: str | None = None) -> "Job":
+    @contextmanager
+    def open(
+        cls, command: options.Fitting, use: Use, target: str | None = None, whole: bool = False
+    ) -> Iterator["Job"]:
+        """A job that needs the `whole` table reads it into memory, whatever its size."""
         outputs = {f"--{name}": getattr(command, name, None) for name in ("out", "model", "report")}
-        check_destinations(outputs, [command.file, getattr(command, "test", None) or command.file])
+        check_destinations(
+            outputs, [*files_of(command.file), getattr(command, "test", None) or command.file]
+        )
         check_streams(command)
-        table = read_aloud(command.file, command.rules, command.quiet)
-        named = {
-            "--columns": split_names(command.columns, table.names),
-            "--ignore": split_names(command.ignore, table.names),
-            "--log": split_names(command.log, table.names),
-            "--weights": [command.weights] * (command.weights is not None),
-            "--target": [target] * (target is not None),
-        }
-        for option, names in named.items():
-            check_names(table.names, option, names)  # type: ignore[arg-type]
-        roles = {"--ignore": "ignored", "--weights": "the weights", "--target": "the target"}
-        aside = {str(name): role for option, role in roles.items() for name in named[option]}
-        logged = split_names(command.log, table.names)
-        features = choose_features(table, use, split_names(command.columns, table.names), aside)
-        if unused := [name for name in logged if name in features.left_out]:
-            raise InputError(f"--log names {unused[0]}, which is not one of the columns used.")
-        return cls(command, table, features, logged, _weights(command, table))
+        if command.normalize_weights and command.weights is None:
+            raise InputError("--normalize-weights needs --weights.")
+        with ExitStack() as closing:
+            client = None if command.scheduler is None else connect(command.scheduler, closing)
+            in_pieces = True if client else False if whole else None
+            input = read_aloud(command.file, command.rules, command.quiet, in_pieces)
+            closing.enter_context(input.placing())
+            yield cls(command, input, *_choose(command, input.table, use, target), client, closing)
+
+    @property
+    def table(self) -> Table:
+        return self.input.table
 
     @property
     def names(self) -> list[str]:
         return self.features.values.columns
 
+    @lazy
+    def weights(self) -> Floats | None:
+        """Of the rows of `table`."""
+        if self.command.weights is None:
+            return None
+        weights = read_weights(self.table, self.command.weights)
+        normalise = self.command.normalize_weights and weights.any()
+        return weights * (np.count_nonzero(weights) / weights.sum()) if normalise else weights
+
     def encoder(self, **arguments: Any) -> TableEncoder:
         missing = list(self.command.rules.missing) or None
         return TableEncoder(self.names, log=self.logged or None, missing=missing, **arguments)
 
-    def findings(self) -> dict[str, Any]:
+    def rows(self, encoder: TableEncoder, labels: Callable[[Table], Any] | None = None) -> Source:
+        """All rows, as the fitted encoder gives them, with their weights and any labels."""
+        command, column = self.command, self.command.weights
+
+        def prepare(table: Table) -> tuple[Any, Any, Any]:
+            weights = None if column is None else read_weights(table, column)
+            return encoder.transform(inputs_of(encoder, table)), labels and labels(table), weights
+
+        rows = feed(
+            self.input, prepare, len(encoder.origins_), self.client, self.closing, command.quiet
+        )
+        if not command.normalize_weights:
+            return rows
+        factor = rows.census.n_rows / (rows.census.weight or 1.0)
+        return rows.reweighed(lambda block: np.full(len(block.weights), factor))
+
+    def findings(self, rows: Source | None = None, names: Sequence[str] = ()) -> dict[str, Any]:
+        """A large input is counted from its `rows`, whose first columns have these names."""
+        n_rows, weight = self.table.n_rows, None if self.weights is None else self.weights.sum()
+        missing = {column.name: column.null_count() for column in self.features.values}
+        if rows is not None and self.input.pieces:
+            n_rows, weight, *gaps = rows.reduce(_counts).tolist()
+            missing = dict(zip(names, map(int, gaps), strict=False))
         found: dict[str, Any] = {
-            "rows": self.table.n_rows,
+            "rows": int(n_rows),
             "columns_used": self.names,
             "columns_left_out": self.features.left_out,
             "columns_logged": self.logged,
-            "missing": {c.name: c.null_count() for c in self.features.values if c.has_nulls()},
+            "missing": {name: count for name, count in missing.items() if count},
             "notes": self.table.notes,
         }
-        return (
-            found if self.weights is None else found | {"total_weight": float(self.weights.sum())}
-        )
+        return found if self.weights is None else found | {"total_weight": weight}
 
     def finish(
         self,
@@ -82,22 +121,20 @@ class Job:
         findings: dict[str, Any],
         lines: Sequence[str],
         page: Callable[[], "Page"] | None = None,
-        table: Table | None = None,
+        input: Input | None = None,
         out: Path | None = None,
     ) -> None:
-        """Write what was asked for, and tell. Results go beside the job's own table, or this one."""
-        command, table, out = self.command, table or self.table, out or self.command.out
+        """Write what was asked for, and tell. Results go beside the job's input, or this one."""
+        command, input, out = self.command, input or self.input, out or self.command.out
         if out is not None:
-            deliver(out, table, results_of(model, table), command.quiet)
+            deliver(out, input.each(partial(results_of, model)), input.table.header, command.quiet)
         if command.model is not None:
             from tightbound._io.models import serialised
 
             self._write(command.model, serialised(model))
         if page is not None and (report := getattr(command, "report", None)):
             source = [f"{command.file}: {findings['rows']:,} rows.", *self.table.notes]
-            html = page().html(
-                [*source, *provenance(findings, most=200)], options.as_typed(command)
-            )
+            html = page().html([*source, *provenance(findings, 200)], options.as_typed(command))
             self._write(report, html.encode(errors="replace"))
         tell(command, findings, [*lines, "", *provenance(findings)], out == STANDARD_STREAM)
 
@@ -107,11 +144,11 @@ class Job:
         notice(f"Wrote {path}.", self.command.quiet)
 
 
-def read_aloud(path: Path, rules: Overrules, quiet: bool) -> Table:
-    table = read_table(path, rules)
-    for note in table.notes:
+def read_aloud(path: Path, rules: Overrules, quiet: bool, in_pieces: bool | None = None) -> Input:
+    input = open_input(path, rules, in_pieces)
+    for note in input.table.notes:
         notice(note, quiet)
-    return table
+    return input
 
 
 def check_streams(command: options.Writing) -> None:
@@ -144,12 +181,26 @@ def provenance(findings: dict[str, Any], most: int = 24) -> list[str]:
     return lines
 
 
-def _weights(command: options.Fitting, table: Table) -> Floats | None:
-    if command.weights is None:
-        if command.normalize_weights:
-            raise InputError("--normalize-weights needs --weights.")
-        return None
-    weights = read_weights(table, command.weights)
-    if command.normalize_weights and weights.any():
-        return weights * (np.count_nonzero(weights) / weights.sum())
-    return weights
+def _choose(
+    command: options.Fitting, table: Table, use: Use, target: str | None
+) -> tuple[Features, list[str]]:
+    """The features, and those of them to take the logarithm of."""
+    named = {
+        "--columns": split_names(command.columns, table.names),
+        "--ignore": split_names(command.ignore, table.names),
+        "--log": split_names(command.log, table.names),
+        "--weights": [] if command.weights is None else [command.weights],
+        "--target": [] if target is None else [target],
+    }
+    for option, names in named.items():
+        check_names(table.names, option, names)
+    roles = {"--ignore": "ignored", "--weights": "the weights", "--target": "the target"}
+    aside = {name: role for option, role in roles.items() for name in named[option]}
+    features = choose_features(table, use, named["--columns"], aside)
+    if unused := [name for name in named["--log"] if name in features.left_out]:
+        raise InputError(f"--log names {unused[0]}, which is not one of the columns used.")
+    return features, named["--log"]
+
+
+def _counts(block: Block) -> Floats:
+    return np.r_[len(block.weights), block.weights.sum(), np.isnan(block.values).sum(0)]

@@ -10,17 +10,12 @@ from typer import Argument, Option
 
 from tightbound._io import Overrules
 
-
-def _choices(name: str, words: str) -> Any:
-    return StrEnum(name, {word: word for word in words.split()})
-
-
-Form = _choices("Form", "auto full tied diag tied_diag spherical tied_spherical")
-Criterion = _choices("Criterion", "groups bound bic")
-Method = _choices("Method", "logistic mixture")
-Scale = _choices("Scale", "standard volume none")
-Decimal = _choices("Decimal", ". ,")
-Dates = _choices("Dates", "dmy mdy")
+Form = StrEnum("Form", "auto full tied diag tied_diag spherical tied_spherical")
+Criterion = StrEnum("Criterion", "groups bound bic")
+Method = StrEnum("Method", "logistic mixture")
+Scale = StrEnum("Scale", "standard volume none")
+Decimal = StrEnum("Decimal", {"point": ".", "comma": ","})
+Dates = StrEnum("Dates", "dmy mdy")
 
 
 def _option(metavar: str, help: str, *names: str, **more: Any) -> Any:
@@ -36,7 +31,7 @@ TableFile = Annotated[
     Argument(
         metavar="FILE",
         help="A table: CSV or other text, a workbook, Parquet, Arrow, JSON Lines or npy. "
-        "- is standard input.",
+        "It may be a folder of parts, a quoted pattern, or - for standard input.",
     ),
 ]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that --model or save wrote.")]
@@ -105,6 +100,12 @@ class Fitting(Writing, Reading):
     ] = False
     model: Annotated[Path | None, _option("FILE", "Save the model, for apply and sample.")] = None
     seed: Seed = 0
+    scheduler: Annotated[
+        str | None, _option("ADDRESS", "Fit on this Dask cluster, whose workers read the file.")
+    ] = None
+    device: Annotated[str | None, _option("NAME", "Fit on this PyTorch device, such as cuda.")] = (
+        None
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,6 @@ from sklearn.pipeline import Pipeline
 from tightbound._cli import options
 from tightbound._cli.job import Job
 from tightbound._cli.terminal import working
-from tightbound._estimator.folds import fit_with
 from tightbound._features.pca import PCA
 from tightbound._features.scaler import Scaler
 from tightbound._io import InputError, counted
@@ -20,27 +19,36 @@ _MOST_AXES, _USUAL_SHARE = 24, 0.95
 
 
 def run(command: options.Reduce) -> None:
-    pca = PCA(
-        _parse_d(command.d or "auto"), center=not command.no_center, random_state=command.seed
-    )
-    job = Job.open(command, Use.NUMBERS)
-    # With the unbiased sd, standardised columns have variances that sum to their number.
-    scaler = Scaler(command.scale.value, ddof=1, with_mean=pca.center)
-    scaling = [("scale", scaler)] * (command.scale != "none")
-    model = Pipeline([("encode", job.encoder(gaps="keep")), *scaling, ("reduce", pca)])
-    if isinstance(pca.n_components, int) and pca.n_components > (
-        most := min(job.features.values.shape)
-    ):
+    size, center = _parse_d(command.d or "auto"), not command.no_center
+    with Job.open(command, Use.NUMBERS) as job:
+        _reduce(
+            job, command, PCA(size, center=center, random_state=command.seed, device=command.device)
+        )
+
+
+def _reduce(job: Job, command: options.Reduce, pca: PCA) -> None:
+    most = len(job.names) if job.input.pieces else min(job.features.values.shape)
+    if isinstance(pca.n_components, int) and pca.n_components > most:
         raise InputError(f"-d {command.d} is more axes than this table has: at most {most}.")
     with working(command.quiet):
-        fit_with(model, job.features.values, None, job.weights)
+        encoder = job.encoder(gaps="keep").fit(job.features.values, sample_weight=job.weights)
+        rows, steps = job.rows(encoder), [("encode", encoder)]
+        findings = job.findings(rows, encoder.columns_)
+        if command.scale != "none":
+            # With the unbiased sd, standardised columns have variances that sum to their number.
+            scaler = Scaler(command.scale.value, ddof=1, with_mean=pca.center).fit(rows)
+            rows = rows.through(
+                lambda values: (values - scaler.mean_) / scaler.scale_, rows.n_columns
+            )
+            steps.append(("scale", scaler))
+        pca.fit(rows)
         # Where the noise is uneven, the evidence keeps nearly every axis, which reduces nothing.
         if command.d is None and pca.n_components_ > max(_MOST_AXES, pca.n_features_in_ / 2):
-            pca.set_params(n_components=_USUAL_SHARE)
-            fit_with(model, job.features.values, None, job.weights)
+            pca.set_params(n_components=_USUAL_SHARE).fit(rows)
+    model = Pipeline([*steps, ("reduce", pca)])
 
     names, shares = list(model[0].get_feature_names_out()), pca.explained_variance_ratio_
-    findings = job.findings() | {
+    findings |= {
         "n_components": pca.n_components_,
         "explained_variance": pca.explained_variance_.tolist(),
         "explained_variance_ratio": shares.tolist(),

@@ -1,5 +1,6 @@
 """What a fitted model says of a table's rows. The same serves a fit's --out and `apply`."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 import polars as pl
 from sklearn.pipeline import Pipeline
 
-from tightbound._cli.terminal import notice, working
+from tightbound._cli.terminal import notice, refusing
 from tightbound._features.encoder import TableEncoder
 from tightbound._io import InputError
 from tightbound._io.columns import as_text
@@ -47,10 +48,8 @@ def inputs_of(model: Any, table: Table) -> Any:
                 f"The model was fitted to {first.n_features_in_} columns with no names, so the "
                 f"table must have just those; it has {len(table.names)}."
             )
-        columns = (
-            required(table, name, "The model", encoder is None, True) for name in table.names
-        )
-        return pl.DataFrame(columns).to_numpy()
+        each = (required(table, name, "The model", encoder is None, True) for name in table.names)
+        return pl.DataFrame(each).to_numpy()
     columns = []
     for name in encoder.columns_ if encoder else first.feature_names_in_:
         if name not in table.columns:
@@ -65,7 +64,7 @@ def inputs_of(model: Any, table: Table) -> Any:
 def results_of(model: Any, table: Table) -> pl.DataFrame:
     """The table as it was typed, with the model's results."""
     *before, last = steps_of(model)
-    with working(quiet=True):
+    with refusing():
         rows = inputs_of(model, table)
         for step in before:
             rows = step.transform(rows)
@@ -78,11 +77,20 @@ def results_of(model: Any, table: Table) -> pl.DataFrame:
     )
 
 
-def deliver(path: Path, table: Table | None, frame: pl.DataFrame, quiet: bool) -> None:
-    write_table(path, frame, table and table.header)
-    if path.suffix.lower() in (".csv", ".tsv") and has_formulas(frame):
+def deliver(
+    path: Path, parts: Iterator[pl.DataFrame], header: list[str] | None, quiet: bool
+) -> None:
+    formulas = []
+
+    def watched() -> Iterator[pl.DataFrame]:
+        for part in parts:
+            formulas.append(path.suffix.lower() in (".csv", ".tsv") and has_formulas(part))
+            yield part
+
+    write_table(path, watched(), header)
+    if any(formulas):
         notice(
-            "Some cells look like formulas. For a spreadsheet, write .xlsx, where they stay text.",
+            "Some cells look like formulas. For a spreadsheet, write .xlsx: it keeps them text.",
             quiet,
         )
     if path != STANDARD_STREAM:

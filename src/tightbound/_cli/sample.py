@@ -33,6 +33,8 @@ def run(command: options.Sample) -> None:
         for step in reversed(before):
             rows = step.inverse_transform(rows)
     if out := command.out or (None if command.json else STANDARD_STREAM):
-        deliver(out, None, pl.DataFrame(np.asarray(rows), names, orient="row"), command.quiet)
+        deliver(
+            out, iter([pl.DataFrame(np.asarray(rows), names, orient="row")]), None, command.quiet
+        )
     findings = {"rows": command.n, "columns_used": names}
     tell(command, findings, [f"Drew {counted(command.n, 'row')}."], out == STANDARD_STREAM)

@@ -1,5 +1,6 @@
 """The column that `classify` predicts."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -36,6 +37,7 @@ class Target:
             )
         if positive is None:
             return cls(name, classes, classes[1] if len(classes) == 2 else None)
+        positive = positive.lower() if table.columns[name].boolean else positive
         if positive not in (spelled := [str(label) for label in classes]):
             raise InputError(
                 f"--positive {positive} is not a class of {name}. {suggestion(positive, spelled)}"
@@ -44,19 +46,19 @@ class Target:
             return cls(name, classes, classes[spelled.index(positive)])
         return cls(name, sorted([positive, rest := f"not {positive}"]), positive, rest)
 
-    def knowing(self, table: Table) -> "Target":
-        """With any classes that only this table has, after the others."""
-        new = self._spelled(table).drop_nulls().unique().sort()
-        known = set(map(str, self.classes))
-        return replace(
-            self, classes=[*self.classes, *(label for label in new if label not in known)]
-        )
+    def knowing(self, labels: Iterable[str], alike: bool = False) -> "Target":
+        """With any of these classes that are new, after the others. They can be typed `alike`."""
+        new: list[Any] = sorted(set(labels) - set(map(str, self.classes)))
+        if alike and isinstance(self.classes[0], int):
+            new = [int(label) for label in new]
+        positive = None if alike and new else self.positive
+        return replace(self, classes=[*self.classes, *new], positive=positive)
 
     def codes(self, table: Table) -> Indices:
         """Each row's index among the classes, or −1 if it has no label."""
         indices = {str(label): n for n, label in enumerate(self.classes)}
         return (
-            self._spelled(table)
+            self.spelled(table)
             .replace_strict(indices, default=-1, return_dtype=pl.Int64)
             .to_numpy()
         )
@@ -64,18 +66,21 @@ class Target:
     def labels(self, codes: Indices) -> Any:
         return np.array([*self.classes, None], dtype=object)[codes]
 
-    def _spelled(self, table: Table) -> pl.Series:
+    def spelled(self, table: Table) -> pl.Series:
         labels = _labels(table, self.name).cast(pl.String)
         if self.rest is None:
             return labels
-        return (labels == self.positive).replace_strict(
+        is_positive: pl.Series = labels == self.positive
+        return is_positive.replace_strict(
             {True: self.positive, False: self.rest}, return_dtype=pl.String
         )
 
 
 def _labels(table: Table, name: str) -> pl.Series:
     column, cells = table.columns[name], table.parsed[name]
-    if column.kind == "number" and not column.fault and cells.dtype != pl.Boolean:
+    if column.boolean:
+        return column.values.cast(pl.Boolean).cast(pl.String)
+    if column.kind == "number" and not column.fault:
         values = column.values
         padded = cells.dtype == pl.String and cells.str.contains(r"^0\d").any()
         if not padded and (values == values.round()).all() and (values.abs() < 2**53).all():

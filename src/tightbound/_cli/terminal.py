@@ -40,14 +40,23 @@ def _finite(value: Any) -> Any:
 
 
 @contextmanager
+def refusing() -> Iterator[None]:
+    """What an estimator refuses is bad input."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, ImportError) as error:
+        raise InputError(first_line(error)) from None
+
+
+@contextmanager
 def working(quiet: bool) -> Iterator[Callable[[str], None]]:
-    """Around calls to the estimators: their refusals are bad input, and their warnings notices."""
+    """Around a fit, whose progress is shown and whose warnings become notices."""
     with _progress(quiet) as report, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        try:
+        with refusing():
             yield report
-        except ValueError as error:
-            raise InputError(first_line(error)) from None
     for message in dict.fromkeys(str(warning.message) for warning in caught):
         notice(message, quiet)
 

@@ -34,7 +34,7 @@ def with_labels(
     found = source.reduce(_Distinct(unlabelled, partly))
     distinct = np.array(list(found), dtype=object)
     classes = encode_labels(distinct, np.ones(len(found)), classes=classes).classes
-    return Labelled(source.edited(_Encode(classes, unlabelled, partly)), classes)
+    return Labelled(source.edited(_Encode(classes, unlabelled)), classes)
 
 
 @dataclass(frozen=True)
@@ -72,16 +72,17 @@ class _Distinct:
             raise ValueError(
                 "This classifier requires y: an array, a column's name, or part of each batch."
             )
-        known = known_labels(block.targets, self.unlabelled, self.partly, block.start)
-        return Counter(set(block.targets[known & (block.weights > 0)].tolist()))
+        labels = block.targets[block.weights > 0]
+        return Counter(
+            set(labels[known_labels(labels, self.unlabelled, self.partly, block.start)].tolist())
+        )
 
 
 @dataclass(frozen=True)
 class _Encode:
     classes: Any
     unlabelled: Any
-    partly: bool
 
     def __call__(self, block: Block) -> Block:
-        known = known_labels(block.targets, self.unlabelled, self.partly, block.start)
+        known = known_labels(block.targets, self.unlabelled, True)
         return block._replace(targets=indices_among(self.classes, block.targets, known))

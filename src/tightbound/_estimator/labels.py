@@ -89,7 +89,8 @@ def known_labels(labels: Any, unlabelled: Any, allowed: bool, start: int = 0) ->
     if (refused := refused if allowed else refused | missing).any():
         row = refused.argmax()
         raise ValueError(
-            f"y contains a missing label (NaN, infinity or None) at row {start + row}: {labels[row]}."
+            "y contains a missing label (NaN, infinity or None) "
+            f"at row {start + row}: {labels[row]}."
         )
     known = ~missing
     if unlabelled is not None and not is_missing(unlabelled):

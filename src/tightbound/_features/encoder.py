@@ -17,7 +17,7 @@ from tightbound._features.encodings import MISSING, Encoding, Levels, Number
 from tightbound._features.tables import as_table, without_codes
 from tightbound._sources import Source, in_memory
 from tightbound._text import suggestion
-from tightbound._typing import Floats
+from tightbound._typing import Floats, Rows
 from tightbound.variational import ColumnsPass, Moments, MomentsPass
 
 _FEWEST_GAPS = 5  # for their presence to be a feature
@@ -118,7 +118,7 @@ class TableEncoder(Transformer):
             out[:, firsts[-1] :] = np.isnan(numbers[:, self._flagged])
         return out
 
-    def inverse_transform(self, X: ArrayLike) -> Floats:
+    def inverse_transform(self, X: Rows) -> Floats:
         """Undo the logarithms. It serves only a table of numbers."""
         check_is_fitted(self)
         if self.references_:

@@ -81,10 +81,9 @@ class FewerFeatures(MetaEstimatorMixin, ClassifierMixin, Estimator):  # type: ig
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         arguments.check_choice("method", self.method, ["select", "reduce"])
         arguments.check_whole("n_folds", self.n_folds, 2)
-        if automatic := self.n_features == "auto":
-            wanted = None
-        else:
-            arguments.check_whole('n_features, unless it is "auto",', wanted := self.n_features, 1)
+        wanted: Any = self.n_features
+        if not (automatic := wanted == "auto"):
+            arguments.check_whole('n_features, unless it is "auto",', wanted, 1)
         table = X if self.encoder is not None else _whole(rows_to_fit(self, X, None))
         weights = in_memory(np.empty((len(table), 1)), sample_weight).weights
         labels = encode_labels(
@@ -152,7 +151,7 @@ class FewerFeatures(MetaEstimatorMixin, ClassifierMixin, Estimator):  # type: ig
         scaler = Scaler().set_output(transform="default").fit(values, sample_weight=weights)
         pca = PCA().set_output(transform="default")
         pca.fit(scaler.transform(values), sample_weight=weights)
-        ranks = np.arange(max(np.count_nonzero(pca.explained_variance_), 1))
+        ranks = np.arange(max(int(np.count_nonzero(pca.explained_variance_)), 1))
         return Ranking(encoder, ranks, (scaler, pca))
 
     def _compare(self, table: Any, y: Any, targets: Indices, weights: Floats, most: int) -> Listing:
@@ -194,7 +193,7 @@ class Ranking:
     def most(self) -> int:
         return int(self.ranks.max()) + 1
 
-    def features(self, table: Any) -> Floats:
+    def features(self, table: Any) -> Any:
         values = np.asarray(self.encoder.transform(table)) if self.encoder else table
         for step in self.axes or ():
             values = step.transform(values)

@@ -21,7 +21,7 @@ from tightbound._features.expansion import Expander, Expansion, Size, filled_dev
 from tightbound._lazy import lazy
 from tightbound._mixture.passes import Expected
 from tightbound._sources import Block, Source, beside, namespace, on_host, single_threaded_blas
-from tightbound._typing import Array, Floats
+from tightbound._typing import Array, Floats, Rows
 
 
 class PCA(ClassNamePrefixFeaturesOutMixin, Transformer):  # type: ignore[misc]
@@ -73,7 +73,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, Transformer):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.device = device
 
-    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Rows, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """A weight counts repeats of its row."""
         rows = door.open_rows(self, X, sample_weight)
         n_rows = max(rows.census.n_rows, int(rows.census.weight))
@@ -93,7 +93,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, Transformer):  # type: ignore[misc]
         return self
 
     def partial_fit(
-        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+        self, X: Rows, y: object = None, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Add these rows to all that were seen before. A batch may be of any size."""
         first = not hasattr(self, "_projection")
@@ -106,11 +106,11 @@ class PCA(ClassNamePrefixFeaturesOutMixin, Transformer):  # type: ignore[misc]
             door.remember_columns(self, X, rows)
         return self
 
-    def transform(self, X: ArrayLike) -> Any:
+    def transform(self, X: Rows) -> Any:
         """Each row's coordinates on the components. Gaps are filled from the rest of the row."""
         return door.rows_to_predict(self, X).map(self._projection)
 
-    def inverse_transform(self, X: ArrayLike) -> Floats:
+    def inverse_transform(self, X: Rows) -> Floats:
         """The rows of the subspace that have these coordinates."""
         check_is_fitted(self)
         scores = check_array(X)

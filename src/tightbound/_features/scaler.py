@@ -15,7 +15,7 @@ from tightbound._estimator.base import Transformer
 from tightbound._estimator.rows import check_for, open_rows, remember_columns, rows_to_predict
 from tightbound._sources import Block, Source, beside, densified, namespace, on_host
 from tightbound._sources.opening import is_elsewhere
-from tightbound._typing import Array, Floats
+from tightbound._typing import Array, Floats, Rows
 from tightbound.variational import ColumnsPass, Moments
 
 _LARGEST = float(np.finfo(np.float64).max)
@@ -63,7 +63,7 @@ class Scaler(OneToOneFeatureMixin, Transformer):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.device = device
 
-    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Rows, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """A weight counts repeats of its row."""
         rows = open_rows(self, X, sample_weight)
         self._describe(self._measure(rows, X))
@@ -71,7 +71,7 @@ class Scaler(OneToOneFeatureMixin, Transformer):  # type: ignore[misc]
         return self
 
     def partial_fit(
-        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+        self, X: Rows, y: object = None, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Add these rows to all that were seen before."""
         if not hasattr(self, "_spread"):
@@ -81,10 +81,10 @@ class Scaler(OneToOneFeatureMixin, Transformer):  # type: ignore[misc]
         )
         return self
 
-    def transform(self, X: ArrayLike) -> Any:
+    def transform(self, X: Rows) -> Any:
         return self._applied(X, forward=True)
 
-    def inverse_transform(self, X: ArrayLike) -> Any:
+    def inverse_transform(self, X: Rows) -> Any:
         return self._applied(
             np.asarray(X) if hasattr(X, "columns") and not is_elsewhere(X) else X, forward=False
         )
@@ -102,7 +102,7 @@ class Scaler(OneToOneFeatureMixin, Transformer):  # type: ignore[misc]
         counts, mean = moments.weight, moments.mean[:, 0]
         divisors = np.where(counts > self.ddof, counts - self.ddof, np.inf)
         sd = np.sqrt(np.maximum(moments.scatter[:, 0], 0) / divisors)
-        varies = sd > 0
+        varies = sd > 4e-16 * np.abs(mean)
         scale = np.where(varies, sd * units, 1.0)
         if self.method == "volume" and varies.any():
             scale[varies] /= np.exp(np.log(scale[varies]).mean())
@@ -116,7 +116,7 @@ class Scaler(OneToOneFeatureMixin, Transformer):  # type: ignore[misc]
         """What `transform` gave need not have the names that it took."""
         check_is_fitted(self)
         twin = copy(self)
-        vars(twin).pop("feature_names_in_", None)
+        twin.__dict__.pop("feature_names_in_", None)
         return twin
 
     def _applied(self, X: Any, forward: bool) -> Any:

@@ -42,10 +42,10 @@ def of_moments(moments: Moments, center: bool, size: int) -> Spectrum:
         matrix = matrix + np.outer(moments.mean, moments.mean)
     varies = matrix.diagonal() > (4e-16 * mean) ** 2
     variances, axes = np.zeros(size), np.zeros((size, len(mean)))
-    if found := min(size, np.count_nonzero(varies)):
+    if found := min(size, int(np.count_nonzero(varies))):
         inner = matrix if varies.all() else matrix[np.ix_(varies, varies)]
         variances[:found], axes[:found, varies] = _graded_eigen(inner, found)
-        if (firm := np.count_nonzero(variances)) < found:
+        if (firm := int(np.count_nonzero(variances))) < found:
             axes[firm:found, varies] = _null_axes(found - firm, axes[:firm, varies])
     axes[np.arange(found, size), np.flatnonzero(~varies)[: size - found]] = 1
     total = float(matrix.diagonal() @ varies)
@@ -60,7 +60,7 @@ def of_wide_rows(source: Source, center: bool, size: int) -> Spectrum:
     centring = _Centring(rows.weights / weight, center)
     gram = columns.reduce(centring)
     variances, vectors = _eigen(gram.products, size)
-    found = np.count_nonzero(variances)
+    found = int(np.count_nonzero(variances))
     mixing = vectors[:found].T / np.sqrt(variances[:found])
     mixed = np.ascontiguousarray(columns.map(_Mixed(centring, mixing)).T)
     mean, axes = mixed[0], mixed[1:]
@@ -91,7 +91,9 @@ def by_iteration(rows: Source, center: bool, size: int, seed: int, is_sparse: bo
         variances, axes = _without_rounding(variances[::-1]), axes.T[::-1]
     else:
         variances, axes = _block_krylov(times, rng.standard_normal((n_columns, size + 8)), size)
-    return Spectrum(weight, mean, variances, axes, float(squares.sum()), np.count_nonzero(squares))
+    return Spectrum(
+        weight, mean, variances, axes, float(squares.sum()), int(np.count_nonzero(squares))
+    )
 
 
 def _eigen(matrix: Floats, size: int) -> tuple[Floats, Floats]:
@@ -187,7 +189,7 @@ class _Centring:
     def __call__(self, block: Block) -> _Gram:
         deviations, roots = self.centred(block)[1], np.sqrt(self.shares)
         products = deviations @ deviations.T
-        return _Gram(products * np.outer(roots, roots), np.count_nonzero(deviations.any(0)))
+        return _Gram(products * np.outer(roots, roots), int(np.count_nonzero(deviations.any(0))))
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,7 @@ def without_codes(table: pl.DataFrame, codes: Sequence[float | str] | None) -> p
             if column.dtype.is_numeric()
             else column.is_in(words.to_list()),
             None,
-        )  # type: ignore[arg-type]
+        )
         for column in table
         if column.dtype.is_numeric() or column.dtype == pl.String
     )

@@ -7,6 +7,7 @@ import polars as pl
 from tightbound._io import Overrules, spelling
 
 _FIRST_CELLS = 200
+_TRUTHS = ["false", "true"]
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Column:
     decimal: str | None = None
     """The decimal mark, if the cells prove it."""
     day_first: bool | None = None
+    boolean: bool = False
+    """Whether its numbers stand for false and true."""
 
 
 def interpret(cells: pl.DataFrame, rules: Overrules, delimiter: str | None) -> dict[str, Column]:
@@ -47,7 +50,7 @@ def interpret(cells: pl.DataFrame, rules: Overrules, delimiter: str | None) -> d
 def read_column(cells: pl.Series, rules: Overrules) -> Column:
     dtype = cells.dtype
     if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
-        return _of_numbers(cells.cast(pl.Float64), rules)
+        return replace(_of_numbers(cells.cast(pl.Float64), rules), boolean=dtype == pl.Boolean)
     if dtype.is_temporal():
         return Column("date" if cells.count() else "empty", cells)
     if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
@@ -87,6 +90,8 @@ def _of_text(cells: pl.Series, rules: Overrules) -> Column:
     if not (n_present := present.count()):
         return Column("empty", present.cast(pl.Float64))
     spread = present.drop_nulls().gather_every(1 + n_present // _FIRST_CELLS)
+    if spread[0].lower() in _TRUTHS and (lower := present.str.to_lowercase()).is_in(_TRUTHS).all():
+        return Column("number", (lower == "true").cast(pl.Float64), boolean=True)
     kinds = [spelling.kind_of(cell) for cell in spread]
     if kinds.count("date") > len(kinds) / 2:
         column = _of_dates(present, rules)
@@ -127,8 +132,8 @@ def _of_spelled_numbers(cells: pl.Series, rules: Overrules) -> Column:
         return replace(column, decimal=mark)
     row = readings["."].ne_missing(readings[","]).arg_max() or 0
     fault = (
-        f"Column {cells.name} has {cells[row]!r} in row {row + 1}, whose mark could be a decimal or "
-        "a thousands mark. Name the decimal mark: --decimal . or --decimal ,"
+        f"Column {cells.name} has {cells[row]!r} in row {row + 1}, whose mark could be a decimal "
+        "or a thousands mark. Name the decimal mark: --decimal . or --decimal ,"
     )
     return replace(column, fault=fault)
 

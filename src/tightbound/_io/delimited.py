@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +14,11 @@ from tightbound._io.dialects import Dialect, sniff
 from tightbound._io.layout import Body, Layout, Row, count_notes, filled, find_layout
 from tightbound._io.table import Table
 from tightbound._io.trimming import passed_over, trimmed
+from tightbound._lazy import lazy
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp932"]
 _FIRST_LINES, _LAST_LINES, _EDGE_BYTES = 1000, 60, 1 << 20
+_DECIMAL_POINT = re.compile(r"\.(\d\d?|\d{4,})$")
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})?(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 
@@ -31,6 +33,8 @@ class Start:
     header: list[str] | None
     width: int
     first_line: int
+    regular: bool = False
+    """Whether polars can read its lines as they stand."""
 
     @classmethod
     def of(cls, text: str, rules: Overrules) -> "Start":
@@ -59,8 +63,8 @@ class Start:
                 header = ["", *header]  # R leaves the column of row names without one
             else:
                 raise InputError(
-                    f"its header has {counted(len(header), 'name')}, but its rows have {width} cells. "
-                    "Quote the cells that hold the delimiter, or give --delimiter or --skip-rows"
+                    f"its header has {counted(len(header), 'name')}, but its rows have {width} "
+                    "cells. Quote cells that hold the delimiter, or give --delimiter or --skip-rows"
                 )
         first = skipped + (split[layout.first - 1][1] if layout.first else 0)
         return cls(dialect, rows, body, layout, header, width, first)
@@ -77,18 +81,24 @@ class Start:
 
     def options(self, typed: bool) -> dict[str, Any]:
         """For polars. Columns that begin with plain numbers can be `typed` as it reads."""
-        schema: dict[str, Any] = dict.fromkeys(map(str, range(self.width)), pl.String)
-        rows, gaps = self.rows[self.layout.first :], set()
-        for j in range(self.width if typed else 0):
+        plain, gaps = self.plain if typed else ([], [])
+        schema = {str(j): pl.Float64 if j in plain else pl.String for j in range(self.width)}
+        options = {"schema": schema, "null_values": gaps or None}
+        return options | {"separator": self.dialect.separator, "has_header": False}
+
+    @lazy
+    def plain(self) -> tuple[set[int], list[str]]:
+        """The columns that begin with plain numbers, and the ways in which they spell a gap."""
+        rows, columns, gaps = self.rows[self.layout.first :], set(), set[str]()
+        for j in range(self.width):
             cells = {row[j] for row in rows if j < len(row)}
             odd = {cell for cell in cells if not _PLAIN_NUMBER.fullmatch(cell)}
-            proven = self.dialect.delimiter != ";" or any(
-                re.search(r"\.(\d\d?|\d{4,})$", c) for c in cells
-            )
-            if proven and cells - odd - {""} and all(cell in ("NA", "N/A", "?") for cell in odd):
-                schema[str(j)], gaps = pl.Float64, gaps | odd
-        options = {"schema": schema, "null_values": sorted(gaps) or None}
-        return options | {"separator": self.dialect.separator, "has_header": False}
+            # Beside semicolons, a point may be a thousands mark until a cell shows otherwise.
+            proven = self.dialect.delimiter != ";" or any(map(_DECIMAL_POINT.search, cells))
+            if proven and cells - odd - {""} and odd <= {"NA", "N/A", "?"}:
+                columns.add(j)
+                gaps |= odd
+        return columns, sorted(gaps)
 
     def table(
         self,
@@ -101,8 +111,8 @@ class Start:
         cells, header, notes = trimmed(cells, self.header)
         if self.dialect.spaced and (short := cells[:, -1].is_null().arg_true()).len():
             raise InputError(
-                f"row {short[0] + 1} has fewer than {self.width} cells, and spaces cannot show which "
-                "is missing; write NA there"
+                f"row {short[0] + 1} has fewer than {self.width} cells, and spaces cannot show "
+                "which is missing; write NA there"
             )
         facts = {"format": "text", "encoding": encoding, "delimiter": self.dialect.delimiter}
         return Table(
@@ -113,62 +123,86 @@ class Start:
 def read_text(data: bytes, rules: Overrules) -> Table:
     text, encoding = _decoded(data, rules.encoding)
     start = Start.of(text, rules)
-    text = "".join(text.split("\n", start.first_line)[start.first_line :]).rstrip("\n\x1a")
-    below = start.last_lines(text)
-    text = text.rsplit("\n", len(below))[0] if text.count("\n") >= len(below) else ""
-    if start.dialect.spaced:
-        text = re.sub(r"(?m)^(\s*#) .*$", r"\1", text)
-    if not (text := start.dialect.regular(text)).strip():
-        raise InputError("it has no rows")
-    # A quote that starts no cell is a mark for inches or seconds.
-    quoted = (
-        re.search(rf'(?m)(^|{re.escape(start.dialect.separator)})"', text) if '"' in text else None
-    )
-    # The first line is made whole, since polars takes the table's width from it.
-    whole = start.dialect.separator.join("0" * start.width) + "\n"
-    try:
-        cells = pl.read_csv(
-            (whole + text).encode(), quote_char='"' if quoted else None, **start.options(False)
-        )
-    except pl.exceptions.PolarsError as error:
-        raise InputError(_cause(text, start) or first_line(error)) from None
-    return start.table(cells[1:], rules, encoding, below)
+    body = "".join(text.split("\n", start.first_line)[start.first_line :])
+    return _carefully(body, start, encoding, rules, ends_file=True)
 
 
 def read_large_text(path: Path, rules: Overrules) -> Table | None:
     """A tidy file, straight from the disk. None if it needs the care of `read_text`."""
-    if (start := tidy_start(path, rules)) is None:
+    if (found := start_of_file(path, rules)) is None:
+        return None
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - _EDGE_BYTES // 8, 0))
+        ending = file.read()
+    return _quickly(path, *found, rules, ending)
+
+
+def read_chunk(
+    data: bytes, start: Start, encoding: str, rules: Overrules, ends_file: bool
+) -> Table:
+    """Some whole rows of a file."""
+    if table := _quickly(data, start, encoding, rules, data[-_EDGE_BYTES // 8 :] * ends_file):
+        return table
+    named = rules.encoding or (None if encoding == "utf_8" else encoding)
+    return _carefully(_decoded(data, named)[0], start, encoding, rules, ends_file)
+
+
+def start_of_file(path: Path, rules: Overrules) -> tuple[Start, str] | None:
+    """With its encoding. None unless its lines end in the byte of a line feed."""
+    with path.open("rb") as file:
+        head = file.read(_EDGE_BYTES // 8) + file.readline(_EDGE_BYTES * 16)
+        head += b"".join(file.readline(_EDGE_BYTES) for _ in range(20 - head.count(b"\n")))
+    if b"\0" in head or head.count(b"\r") not in (0, head.count(b"\r\n")):
+        return None
+    text, encoding = _decoded(head, rules.encoding)
+    start = Start.of(text.rstrip("\n"), rules)
+    return replace(
+        start, regular=not start.dialect.spaced and start.dialect.regular(text) == text
+    ), encoding
+
+
+def _quickly(
+    source: Path | bytes, start: Start, encoding: str, rules: Overrules, ending: bytes
+) -> Table | None:
+    """polars alone reads rows of UTF-8 that have no notes below them and no surprises."""
+    last = ending.partition(b"\n")[2].decode(errors="replace").replace("\r", "").removesuffix("\n")
+    if encoding != "utf_8" or not start.regular or (last and start.last_lines(last)):
         return None
 
     def read(typed: bool) -> pl.DataFrame:
-        return pl.read_csv(path, skip_lines=start.first_line, glob=False, **start.options(typed))
+        skipped = start.first_line if isinstance(source, Path) else 0
+        return pl.read_csv(source, skip_lines=skipped, glob=False, **start.options(typed))
 
     try:
         cells = read(typed=rules.decimal != ",")
     except pl.exceptions.PolarsError:
         return None
     if (
-        cells.to_series().has_nulls()
+        all(column.has_nulls() for column in cells)
         and cells.select(pl.all_horizontal(pl.all().is_null()).any()).item()
     ):
         return None  # a blank row, or one of NA; only its text can tell
-    return start.table(cells, rules, "utf_8", [], lambda: trimmed(read(False), start.header)[0])
+    return start.table(cells, rules, encoding, [], lambda: trimmed(read(False), start.header)[0])
 
 
-def tidy_start(path: Path, rules: Overrules) -> Start | None:
-    """Of a file whose two ends are UTF-8 that polars can read as it stands, with no notes below."""
-    with path.open("rb") as file:
-        head = file.read(_EDGE_BYTES // 8) + file.readline(_EDGE_BYTES * 16)
-        head += b"".join(file.readline(_EDGE_BYTES) for _ in range(20 - head.count(b"\n")))
-        file.seek(max(path.stat().st_size - _EDGE_BYTES // 8, 0))
-        tail = file.read().partition(b"\n")[2]
-    if b"\0" in head or head.count(b"\r") not in (0, head.count(b"\r\n")):
-        return None
-    text, encoding = _decoded(head, rules.encoding)
-    start = Start.of(text.rstrip("\n"), rules)
-    tidy = encoding == "utf_8" and not start.dialect.spaced and start.dialect.regular(text) == text
-    ending = tail.decode(errors="replace").replace("\r", "").removesuffix("\n")
-    return start if tidy and not (ending and start.last_lines(ending)) else None
+def _carefully(text: str, start: Start, encoding: str, rules: Overrules, ends_file: bool) -> Table:
+    text = text.rstrip("\n\x1a")
+    below = start.last_lines(text) if ends_file else []
+    text = text.rsplit("\n", len(below))[0] if text.count("\n") >= len(below) else ""
+    if start.dialect.spaced:
+        text = re.sub(r"(?m)^(\s*#) .*$", r"\1", text)
+    if not (text := start.dialect.regular(text)).strip():
+        raise InputError("it has no rows")
+    # A quote that starts no cell is a mark for inches or seconds.
+    opening = rf'(?m)(^|{re.escape(start.dialect.separator)})"'
+    quote = '"' if '"' in text and re.search(opening, text) else None
+    # The first line is made whole, since polars takes the table's width from it.
+    whole = start.dialect.separator.join("0" * start.width) + "\n"
+    try:
+        cells = pl.read_csv((whole + text).encode(), quote_char=quote, **start.options(False))
+    except pl.exceptions.PolarsError as error:
+        raise InputError(_cause(text, start) or first_line(error)) from None
+    return start.table(cells[1:], rules, encoding, below)
 
 
 def _decoded(data: bytes, encoding: str | None) -> tuple[str, str]:
@@ -176,10 +210,7 @@ def _decoded(data: bytes, encoding: str | None) -> tuple[str, str]:
     try:
         if encoding is None:
             found = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0)
-            # Bytes that are valid UTF-8 are next to never anything else.
-            encoding = min(
-                found, key=lambda match: "utf_8" not in match.could_be_from_charset
-            ).encoding
+            encoding = min(found, key=_doubt).encoding
         text, encoding = data.decode(encoding), codecs.lookup(encoding).name.replace("-", "_")
     except (LookupError, ValueError) as error:
         if encoding is None:
@@ -191,6 +222,12 @@ def _decoded(data: bytes, encoding: str | None) -> tuple[str, str]:
         raise InputError("it is not a table in a known format, or it needs an --encoding")
     text = text.removeprefix("\ufeff")
     return (re.sub("\r+\n|\r", "\n", text) if "\r" in text else text), encoding
+
+
+def _doubt(match: charset_normalizer.CharsetMatch) -> tuple[bool, bool]:
+    """Valid UTF-8 is next to never anything else, nor is Japanese all in one-byte characters."""
+    narrow = match.encoding == "cp932" and not match.multi_byte_usage
+    return "utf_8" not in match.could_be_from_charset, narrow
 
 
 def _cause(text: str, start: Start) -> str | None:

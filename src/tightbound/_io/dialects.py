@@ -72,7 +72,13 @@ def sniff(start: str) -> Dialect:
     }
     best = max(merits, key=lambda delimiter: sum(merits[delimiter]))
     # Spaces also lie inside names, dates and large numbers, so they separate only as a last resort.
-    if merits[best][0] < 0.15:
+    if (
+        best == ","
+        and merits[best][0] < 1
+        and re.search(r"(?m)^ *-?\d+,\d+( +-?\d+,\d+)+ *$", start)
+    ):
+        merits[SPACES] = _merit(Dialect(SPACES), lines)
+    elif merits[best][0] < 0.15:
         merits |= {delimiter: _merit(Dialect(delimiter), lines) for delimiter in _RUNS}
         if best != NOTHING:
             merits[best] = merits[best][0] + 0.3, merits[best][1]
@@ -89,6 +95,9 @@ def _merit(dialect: Dialect, lines: list[str]) -> tuple[float, float]:
     if dialect.delimiter != NOTHING and (body.n_fields == 1 or (dialect.spaced and even < 0.6)):
         return -1.0, 0.0
     header = find_layout(rows, body, None, False).header
-    fits = header is not None and len(header) >= body.n_fields
+    fits = header is not None and len(header) >= body.n_fields >= filled(header)
     typed = body.typed / max(len(body.kinds) - body.kinds.count("empty"), 1)
+    titled = header is not None and len(rows[0]) == 1  # more likely the name of a lone column
+    if not typed and (dialect.delimiter == NOTHING or (dialect.spaced and (titled or not fits))):
+        return 0.0, -0.1 * dialect.spaced
     return typed, 0.25 * fits + 0.01 * (dialect.delimiter != NOTHING and even > 0.8)

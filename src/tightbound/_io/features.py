@@ -17,7 +17,8 @@ CLUSTER_RESULTS = ("cluster", "cluster_probability", "log_density", "tail_probab
 
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|zip|zipcode|postcode|rownames?)$)|[a-z](Id|ID)$")
 _COUNTER = re.compile(
-    r"(?i)(^|[\W_])(index|idx|key|code|no|nr|num|number|row|serial)\.?$|^Unnamed: 0$|^#$|^__index_level_0__$"
+    r"(?i)(^|[\W_])(index|idx|key|code|no|nr|num|number|row|serial)\.?$"
+    r"|^(Unnamed: 0|#|__index_level_0__)$"
 )
 _FIRST_ROWS = 100_000
 
@@ -125,8 +126,10 @@ def _why_not_these_numbers(table: Table, name: str, use: Use) -> str | None:
         return "constant" if n_distinct == 1 else "only two values"
     if n_distinct <= 2 or not (first == first.round()).all():
         return None
-    if (np.diff(first) == 1).all():
+    if np.mean(np.diff(first) == 1) > 0.99:  # a sample of a large table has some jumps
         return "row numbers"
+    if np.abs(first).min() > 2**53:
+        return "an identifier"
     unique, cells = n_distinct == len(first), table.parsed[name]
     shuffled = unique and len(values) >= 20 and np.ptp(values.to_numpy()) == len(values) - 1
     unnamed_first = table.header is not None and not table.header[0] and name == table.names[0]

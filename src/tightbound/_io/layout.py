@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from statistics import median_low
+from statistics import median_high, median_low
 
 from tightbound._io.spelling import kind_of
 
@@ -14,7 +14,8 @@ Row = Sequence[str]
 _BODY_ROWS, _COLUMNS_SEEN = 40, 300
 _NOTE = re.compile(r"(?i)[*#†©]|(sources?|notes?|quelle|copyright)\b|.*(: |:$|：)|(\S+ ){5}")
 _CREDIT = re.compile(r"(?i)(data )?(sources?|notes?|quelle) ?:|©")
-_TOTAL = re.compile(r"(?i)((grand|sub)[- ]?)?(totals?|sum|summe|gesamt|average|合計|総計):?")
+TOTAL = re.compile(r"(?i)((grand|sub)[- ]?)?(totals?|sum|summe|gesamt|合計|総計):?")
+_STATISTIC = re.compile(r"(?i)(average|mean|median|st(an)?d(ard|ev)?\.?( dev(iation|\.)?)?|平均):?")
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Body:
             kinds.append(
                 max(found, key=lambda kind: (found[kind], kind != "text"), default="empty")
             )
-        return cls(kinds, median_low(map(len, sample)), median_low(map(filled, sample)), sample)
+        return cls(kinds, median_high(map(len, sample)), median_low(map(filled, sample)), sample)
 
     @property
     def typed(self) -> int:
@@ -84,18 +85,16 @@ class Body:
             re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,9})?", cell) for cell in cells.values()
         ):
             return False
-        if _is_series(list(cells.values())):
+        below = [other[j] for other in self.sample if other != row for j in cells if j < len(other)]
+        whole = all(cell.isdigit() for cell in cells.values())
+        unlike = whole and 10 * sum("." in cell or "," in cell for cell in below) > 7 * len(below)
+        if _is_series(names := list(cells.values())) and (unlike or len(names) > 4):
             others = ([other[j].strip() for j in cells if j < len(other)] for other in self.sample)
             return sum(map(_is_series, others)) <= (row in self.sample)
-        if all(map(_is_year, cells.values())):
-            return not any(
-                _is_year(other[j]) for other in self.sample for j in cells if j < len(other)
-            )
-        return (
-            self.agreement(row)[1] > 0
-            and all(cell.isdigit() for cell in cells.values())
-            and any("." in other[j] for other in self.sample for j in cells if j < len(other))
-        )
+        if all(map(_is_year, names)):
+            return not any(map(_is_year, below))
+        rising = len(names) > 2 and all(float(a) < float(b) for a, b in pairwise(names))
+        return unlike and (rising or self.agreement(row)[1] > 0)
 
 
 @dataclass(frozen=True)
@@ -136,12 +135,12 @@ def find_layout(rows: Sequence[Row], body: Body, header: bool | None, at_top: bo
     wordy = [n for n in naming if not body.agreement(rows[n])[0]]
     if candidates := [n for n in wordy if n in broad] or [n for n in naming if n in broad]:
         return _with_header(rows, body, candidates, wordy)
+    names = _uncommented(rows[above[-1]]) if above and is_comment(rows[above[-1]]) else []
+    if len(names) == body.n_fields:
+        return Layout(names, above[-1], above[-1] + 1)
     if sure < len(rows) and body.names_in_numbers(rows[sure]):
         return _from_row(rows, sure, True)
-    if above and is_comment(rows[above[-1]]):
-        if len(names := _uncommented(rows[above[-1]])) == body.n_fields:
-            return Layout(names, above[-1], above[-1] + 1)
-    elif above and above[-1] in wordy and _could_be_header(rows[above[-1]], body):
+    if above and above[-1] in wordy and _could_be_header(rows[above[-1]], body):
         return _from_row(rows, above[-1], True)
     first = next((n for n in above if _could_be_data(rows[n], body)), min(sure, present[-1]))
     return _from_row(rows, first, bool(header))
@@ -197,7 +196,7 @@ def _with_header(
         return not _is_caption(rows[n], body), min(filled(rows[n]), len(body.kinds)), words
 
     main = last = max(run, key=merit)
-    while last + 1 in naming:
+    while last + 1 < len(rows) and _is_subheading(rows[last + 1], body, last + 1 in naming):
         last += 1
     names, counts = list(rows[main]), Counter(rows[main])
     for row in rows[main + 1 : last + 1]:
@@ -205,6 +204,22 @@ def _with_header(
             if cell.strip() and (counts[rows[main][j]] > 1 or not rows[main][j].strip()):
                 names[j] = cell
     return Layout(names, main, last + 1)
+
+
+def _is_subheading(row: Row, body: Body, wordy: bool) -> bool:
+    """Units, or a rule of dashes; but not a first row of data with a stray word."""
+    cells = [
+        (cell.strip(), kind) for cell, kind in zip(row, body.kinds, strict=False) if cell.strip()
+    ]
+    if not wordy:
+        return bool(cells) and all(re.fullmatch(r":?[-=]{3,}:?", cell) for cell, _ in cells)
+    words = [cell for cell, kind in cells if kind != "text"]
+    if all(word[0] in "([" for word in words):
+        return True
+    labelled = len(words) < len(cells)
+    return not any(re.match(r"\W*\d", word) for word in words) and (
+        not labelled or len(set(words)) > 1
+    )
 
 
 def _is_caption(row: Row, body: Body) -> bool:
@@ -225,9 +240,12 @@ def _could_be_data(row: Row, body: Body) -> bool:
 
 
 def _is_total(label: str, earlier: Sequence[Row], body: Body) -> bool:
-    return bool(_TOTAL.fullmatch(label)) and not any(
-        label in row for row in [*earlier, *body.sample[:-2]]
+    """SD is also a state, so it counts only straight below another statistic."""
+    before = next((cell.strip() for row in earlier[-1:] for cell in row if cell.strip()), "")
+    named = TOTAL.fullmatch(label) or _STATISTIC.fullmatch(
+        before if label in ("SD", "sd") else label
     )
+    return bool(named) and not any(label in row for row in earlier)
 
 
 def _uncommented(row: Row) -> list[str]:

@@ -48,7 +48,8 @@ _HOMES = {
     "tightbound._mixture.tails": "TailProbabilities",
     "tightbound._mixture.warps": "Warp",
     "tightbound.variational": (
-        "DiagonalWishart Dirichlet GaussWishart Gaussian Moments SphericalWishart StickBreaking Wishart"
+        "DiagonalWishart Dirichlet GaussWishart Gaussian Moments SphericalWishart "
+        "StickBreaking Wishart"
     ),
 }
 

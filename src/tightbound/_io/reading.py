@@ -3,6 +3,8 @@
 import io
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -29,17 +31,23 @@ _FORMATS = {
 
 
 def read_table(path: Path, rules: Overrules) -> Table:
-    if path != STANDARD_STREAM and (path.is_dir() or not path.exists()):
-        raise InputError(f"{path} is a folder." if path.is_dir() else f"There is no file {path}.")
-    try:
+    with blaming(path):
         return _read(path, rules)
-    except (
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Whatever goes wrong in reading becomes one line that names the file."""
+    unreadable = (
         ValueError,
         OSError,
         EOFError,
         pl.exceptions.PolarsError,
         pl.exceptions.PanicException,
-    ) as error:
+    )
+    try:
+        yield
+    except unreadable as error:
         name = "standard input" if path == STANDARD_STREAM else path
         raise InputError(f"Cannot read {name}: {first_line(error)}.".replace("?.", "?")) from None
 

@@ -1,7 +1,7 @@
 """A table that has been read: its cells as they were typed, and what they mean."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -39,6 +39,27 @@ class Table:
     @lazy
     def columns(self) -> dict[str, Column]:
         return interpret(self.parsed, self.rules, self.facts.get("delimiter"))
+
+    def head(self, n_rows: int) -> "Table":
+        return replace(
+            self, parsed=self.parsed.head(n_rows), reread=lambda: self.cells.head(n_rows)
+        )
+
+    def in_order(self, names: list[str]) -> "Table":
+        if names == self.names:
+            return self
+        return replace(self, parsed=self.parsed[names], reread=lambda: self.cells[names])
+
+    def joined(self, others: list["Table"]) -> "Table":
+        """With the rows of other tables that have the same columns."""
+        tables = [self, *others]
+        parsed = pl.concat([table.parsed for table in tables], how="vertical_relaxed")
+        notes = list(dict.fromkeys(note for table in tables for note in table.notes))
+
+        def reread() -> pl.DataFrame:
+            return pl.concat([table.cells for table in tables], how="vertical_relaxed")
+
+        return replace(self, parsed=parsed, notes=notes, reread=reread)
 
 
 def column_names(header: list[str] | None, width: int) -> list[str]:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from tightbound._io import InputError, counted, limits
-from tightbound._io.layout import Layout, Row, filled
+from tightbound._io.layout import TOTAL, Layout, Row, filled
+from tightbound._io.spelling import kind_of
 from tightbound._io.table import column_names
 
 
@@ -15,7 +16,11 @@ def passed_over(rows: Sequence[Row], layout: Layout, below: Sequence[Row]) -> li
         "of units or subheadings": rows[layout.top + 1 : layout.first],
         "below the table": below,
     }
-    notes = []
+    notes, names = [], [cell for cell in layout.header or () if cell.strip()]
+    if names and all(kind_of(name) == "number" for name in names):
+        notes.append(
+            "Took the first row, of numbers, as the header; if it is data, give --no-header."
+        )
     for place, part in parts.items():
         if lines := [" ".join(filter(None, map(str.strip, row))) for row in part if filled(row)]:
             start = lines[0][:40] + "…" * (len(lines[0]) > 40)
@@ -60,6 +65,13 @@ def trimmed(
             pl.repeat(True, len(cells), eager=True).scatter(
                 pl.concat(unwanted.values()).unique(), False
             )
+        )
+    labels = next(
+        (column for column in cells if column.dtype == pl.String), pl.Series([], dtype=pl.String)
+    )
+    if n_totals := labels.head(100_000).str.contains(f"^(?:{TOTAL.pattern})$").sum():
+        notes.append(
+            f"Kept {counted(int(n_totals), 'row')} labelled as a total; delete any that is no data."
         )
     if cells.is_empty():
         raise InputError("it has no rows")

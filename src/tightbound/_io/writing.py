@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from tightbound._io import InputError, first_line
 from tightbound._io.reading import STANDARD_STREAM
@@ -21,7 +22,7 @@ _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 
 def check_destinations(destinations: dict[str, Path | None], sources: Sequence[Path]) -> None:
     """Refuse now what would fail, or do harm, after a long fit."""
-    taken = {source: "the input, which is never overwritten" for source in sources}
+    taken = dict.fromkeys(sources, "the input, which is never overwritten")
     for option, path in destinations.items():
         if path is None or (path == STANDARD_STREAM and option == "--out"):
             continue
@@ -40,16 +41,18 @@ def check_destinations(destinations: dict[str, Path | None], sources: Sequence[P
         taken[path] = f"also {option}"
 
 
-def write_table(path: Path, frame: pl.DataFrame, header: list[str] | None = None) -> None:
+def write_table(path: Path, parts: Iterator[pl.DataFrame], header: list[str] | None) -> None:
     """`header` has the first columns' names as typed, which may repeat or be empty."""
-    names = [*(header or []), *frame.columns[len(header or []) :]]
+    first = next(parts)
+    names, parts = [*(header or []), *first.columns[len(header or []) :]], chain([first], parts)
     with writing(path) as file:
         if path.suffix.lower() in (".parquet", ".pq"):
-            frame.write_parquet(file)
+            alike = (part.cast(first.schema) for part in parts)
+            register_io_source(lambda *_: alike, schema=first.schema).sink_parquet(file)
         elif path.suffix.lower() == ".xlsx":
-            _write_sheet(file, frame, names)
+            _write_sheet(file, parts, names)
         else:
-            _write_text(file, [frame], names, "\t" if path.suffix.lower() == ".tsv" else ",")
+            _write_text(file, parts, names, "\t" if path.suffix.lower() == ".tsv" else ",")
 
 
 @contextmanager
@@ -97,14 +100,17 @@ def _flat(frame: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([flat(column) for column in frame])
 
 
-def _write_sheet(file: IO[bytes], frame: pl.DataFrame, names: list[str]) -> None:
+def _write_sheet(file: IO[bytes], parts: Iterator[pl.DataFrame], names: list[str]) -> None:
     """Text is written as text, so that nothing from a table can become a formula or a link."""
     import xlsxwriter
 
+    frame = next(parts)
+    while frame.height <= _SHEET_ROWS and (part := next(parts, None)) is not None:
+        frame = pl.concat([frame, part], how="vertical_relaxed")
     if frame.height > _SHEET_ROWS or frame.width > _SHEET_COLUMNS:
         raise InputError(
-            f"A sheet holds {_SHEET_ROWS:,} rows by {_SHEET_COLUMNS:,} columns, and this table has "
-            f"{frame.height:,} by {frame.width:,}; write .csv or .parquet."
+            f"A sheet holds {_SHEET_ROWS:,} rows by {_SHEET_COLUMNS:,} columns, and this table is "
+            "larger; write .csv or .parquet."
         )
     try:
         with xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
@@ -122,8 +128,8 @@ def _write_sheet(file: IO[bytes], frame: pl.DataFrame, names: list[str]) -> None
                         sheet.write_number(n, j, cell)
                     elif cell is not None and sheet.write_string(n, j, str(cell)):
                         raise InputError(
-                            f"Row {n} of column {names[j]} is longer than the {_SHEET_CHARACTERS:,} "
-                            "characters that a sheet's cell holds; write .csv or .parquet."
+                            f"Row {n} of column {names[j]} is longer than a sheet's cell, "
+                            f"{_SHEET_CHARACTERS:,} characters; write .csv or .parquet."
                         )
     except xlsxwriter.exceptions.FileCreateError as error:
         raise error.args[0] from None

@@ -129,7 +129,7 @@ def _scatter(
 
 
 class GpuKernel:
-    """One mixture, on a device in one precision. `terms` are its offsets, slopes and peak scales."""
+    """One mixture, on a device in one precision. `terms` are offsets, slopes and peak scales."""
 
     def __init__(
         self,

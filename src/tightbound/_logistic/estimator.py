@@ -20,7 +20,7 @@ from tightbound._logistic import batches
 from tightbound._logistic.fitting import Belief, Climbed, Fitting
 from tightbound._logistic.posterior import Intervals, Posterior, Probabilities
 from tightbound._sources import Source, Then, single_threaded_blas
-from tightbound._typing import Floats
+from tightbound._typing import Floats, Rows
 
 _LARGEST_COVARIANCE = 12_000
 
@@ -102,7 +102,7 @@ class BayesianLogisticRegression(ClassifierMixin, Estimator):  # type: ignore[mi
         self.n_jobs = n_jobs
         self.device = device
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Rows may be sparse, and labels of any type. A weight counts repeats of its row."""
         opened = rows_to_fit(self, X, sample_weight, y)
         rows, classes, fitting = self._prepared(opened, y, None)
@@ -112,12 +112,12 @@ class BayesianLogisticRegression(ClassifierMixin, Estimator):  # type: ignore[mi
             fitting.belief.is_named("auto") and fitting.belief.room(rows.census.weight) < 1
         )
         remember_columns(self, X, opened)
-        vars(self).pop("_memory", None)
+        self.__dict__.pop("_memory", None)
         return self
 
     def partial_fit(
         self,
-        X: ArrayLike,
+        X: Rows,
         y: ArrayLike,
         classes: Any = None,
         sample_weight: ArrayLike | None = None,
@@ -185,28 +185,28 @@ class BayesianLogisticRegression(ClassifierMixin, Estimator):  # type: ignore[mi
         root = self._posterior.raw_deviations(np.eye(size)).reshape(size, -1)
         return root.T @ root
 
-    def predict_proba(self, X: ArrayLike) -> Floats:
+    def predict_proba(self, X: Rows) -> Floats:
         """Each row's probability of each class, averaged over the posterior."""
         return rows_to_predict(self, X).map(Probabilities(self._posterior))
 
-    def predict_log_proba(self, X: ArrayLike) -> Floats:
+    def predict_log_proba(self, X: Rows) -> Floats:
         return self._from_shares(X, _logs)
 
-    def decision_function(self, X: ArrayLike) -> Floats:
+    def decision_function(self, X: Rows) -> Floats:
         """The log-odds of `predict_proba`; with many classes, its logarithms."""
         return self._from_shares(X, _log_odds)
 
-    def predict(self, X: ArrayLike) -> Any:
+    def predict(self, X: Rows) -> Any:
         """Each row's most probable class."""
         classes = getattr(self, "classes_", ())
         return self._from_shares(X, lambda shares: classes[shares.argmax(1)])
 
-    def _from_shares(self, X: ArrayLike, finish: Callable[[Floats], Any]) -> Any:
+    def _from_shares(self, X: Rows, finish: Callable[[Floats], Any]) -> Any:
         rows = rows_to_predict(self, X)
         shares = Probabilities(self._posterior)
         return rows.map(Then(shares, finish, shares.cost))
 
-    def predict_interval(self, X: ArrayLike, level: float = 0.95) -> Floats:
+    def predict_interval(self, X: Rows, level: float = 0.95) -> Floats:
         """Central posterior intervals, as (lower, upper) along the last axis.
 
         They are for the probability of `classes_[1]` or, with many classes, for that of each.
@@ -266,7 +266,7 @@ class BayesianLogisticRegression(ClassifierMixin, Estimator):  # type: ignore[mi
         if not posterior.q.dense:
             note += " These are too narrow: the covariance is diagonal plus low rank."
         elif self._crowded:
-            note += " With so few rows for the columns, strong effects are shrunk too; try 'ard'."
+            note += " With so few rows a column, strong effects are shrunk too; try the ard prior."
         elif self.method == "bound" and not many:
             note += " Under method='bound' these are too narrow."
         return Listing(rows, note)

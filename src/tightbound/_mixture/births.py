@@ -62,7 +62,7 @@ def births(fit: Fit, source: Source, rng: np.random.Generator) -> list[Move]:
         if len(moves) < _KNOTS and not taken[seed]:
             taken |= np.linalg.norm(centres - centres[seed], axis=1) < 3 + 1.5 * np.sqrt(n_columns)
             members = shares[seed, :, None] * (seen + 1e-9)
-            mean = np.vecdot(members, values, axis=0) / members.sum(0)
+            mean = (members * values).sum(0) / members.sum(0)
             newborn = Tally.of(counts[seed], mean[None], sizes[seed] * typical[None])
             price = (1 + 0.5 * n_columns) * np.log1p(total) + 0.5 * np.log1p(counts[seed, 0])
             moves.append(Move(gains[seed] / copies - price, (), newborn))

@@ -33,7 +33,7 @@ from tightbound._mixture.survey import Survey
 from tightbound._mixture.tally import Tally
 from tightbound._mixture.trials import Trials
 from tightbound._sources import Source, Then, single_threaded_blas
-from tightbound._typing import Floats
+from tightbound._typing import Floats, Rows
 
 _FORMS_COMPARED = "full", "tied", "diag"
 
@@ -86,7 +86,7 @@ class MixtureClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.device = device
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """A weight counts repeats of its row."""
         if self.n_components != "auto":
             arguments.check_whole('n_components, unless it is "auto",', self.n_components, 1)
@@ -111,19 +111,19 @@ class MixtureClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         self._logits = ClassLogits(densities, np.log(self.class_prior_))
         return self
 
-    def predict_log_proba(self, X: ArrayLike) -> Floats:
+    def predict_log_proba(self, X: Rows) -> Floats:
         return self._from_logits(X, lambda logits: log_softmax(logits, axis=1))
 
-    def predict_proba(self, X: ArrayLike) -> Floats:
+    def predict_proba(self, X: Rows) -> Floats:
         """Each row's probability of each class, given the columns that it has."""
         return self._from_logits(X, lambda logits: softmax(logits, axis=1))
 
-    def predict(self, X: ArrayLike) -> Any:
+    def predict(self, X: Rows) -> Any:
         """Each row's most probable class."""
         classes = getattr(self, "classes_", ())
         return self._from_logits(X, lambda logits: classes[logits.argmax(1)])
 
-    def _from_logits(self, X: ArrayLike, finish: Callable[[Floats], Any]) -> Any:
+    def _from_logits(self, X: Rows, finish: Callable[[Floats], Any]) -> Any:
         rows = rows_to_predict(self, X)
         view = self.mixtures_[0].space.view(rows)
         return view.map(Then(self._logits, finish, self._logits.cost, portable=True))
@@ -142,7 +142,7 @@ class MixtureClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             trials = Trials(survey, rng, report, share=1 / len(members) ** 0.5)
             if not isinstance(self.n_components, str):
                 trials.most = self.n_components
-            fits = [Search(trials).run(models)] if tally.counts[0] > 2 else []
+            fits = [Search(trials, hasty=True).run(models)] if tally.counts[0] > 2 else []
             if not fits or self.covariance_type in ("auto", "full", "tied"):
                 others = [other.moments[0] for other in tallies if other is not tally]
                 model = like_the_others(models[0], tally.moments[0], others)

@@ -28,12 +28,12 @@ from tightbound._mixture.grouping import Setting, choose_space, rank_groups, rea
 from tightbound._mixture.likelihood import MaximumLikelihood
 from tightbound._mixture.mapped import MappedMixture
 from tightbound._mixture.model import AnyModel
-from tightbound._mixture.passes import Certainty, Labels, Probabilities
+from tightbound._mixture.passes import Certainty, Labels, Members, Probabilities
 from tightbound._mixture.search import Search
 from tightbound._mixture.survey import Survey
 from tightbound._mixture.trials import Trials
 from tightbound._sources import Source, single_threaded_blas
-from tightbound._typing import Floats, Indices
+from tightbound._typing import Floats, Indices, Rows
 
 _OVERLAP_CHARGES = {"groups": 0.5, "bound": 0.0, "bic": 0.0}
 _MAX_ITER = 2000
@@ -108,19 +108,19 @@ class MixtureClustering(ClusterMixin, Estimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.device = device
 
-    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Rows, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Find the groups among the rows of X. A weight counts repeats of its row."""
         self._check_arguments()
         rows = rows_to_fit(self, X, sample_weight)
         learned = self._learn(without_blank_rows(rows, X))
         remember_columns(self, X, rows)
         self._show(learned, learned.fit, learned.notes.order, rows)
-        vars(self).pop("_memory", None)
+        self.__dict__.pop("_memory", None)
         warn_unless_converged(learned.fit.ascent.stop, _MAX_ITER, None)
         return self
 
     def partial_fit(
-        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+        self, X: Rows, y: object = None, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Add these rows to all that were seen before, and label them.
 
@@ -149,41 +149,47 @@ class MixtureClustering(ClusterMixin, Estimator):  # type: ignore[misc]
         return self
 
     def fit_predict(
-        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+        self, X: Rows, y: object = None, sample_weight: ArrayLike | None = None
     ) -> Indices:
         self.fit(X, y, sample_weight)
         return self.labels_ if self.compute_labels else self.predict(X)
 
-    def predict(self, X: ArrayLike) -> Indices:
+    def predict(self, X: Rows) -> Indices:
         """Each row's most probable group."""
         return self._rows(X).map(Labels(self._groups))
 
-    def predict_proba(self, X: ArrayLike) -> Floats:
+    def predict_proba(self, X: Rows) -> Floats:
         """Each row's probability of each group."""
         return self._rows(X).map(Probabilities(self._groups))
 
-    def certainty(self, X: ArrayLike) -> Floats:
+    def certainty(self, X: Rows) -> Floats:
         """Each row's probability of its most probable group."""
         return self._rows(X).map(Certainty(self._groups))
 
-    def score_samples(self, X: ArrayLike) -> Floats:
+    def group_totals(self, X: Rows, sample_weight: ArrayLike | None = None) -> Floats:
+        """For each group: its rows, their weight, and the sum of their certainties.
+
+        It takes one pass, and no memory for each row.
+        """
+        rows = rows_to_predict(self, X, sample_weight)
+        return self.mixture_.space.view(rows).reduce(Members(self._groups))
+
+    def score_samples(self, X: Rows) -> Floats:
         """Each row's log density, in the data's units."""
         check_is_fitted(self)
         return self.mixture_.score_samples(X)
 
-    def score(
-        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
-    ) -> float:
+    def score(self, X: Rows, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """The mean log density."""
         check_is_fitted(self)
         return self.mixture_.score(X, sample_weight=sample_weight)
 
-    def tail_probability(self, X: ArrayLike) -> Floats:
+    def tail_probability(self, X: Rows) -> Floats:
         """For each row, the chance that a new row is at least as unusual."""
         check_is_fitted(self)
         return self.mixture_.tail_probability(X)
 
-    def impute(self, X: ArrayLike) -> Any:
+    def impute(self, X: Rows) -> Any:
         """A copy of X with each NaN filled from the rest of its row."""
         check_is_fitted(self)
         return self.mixture_.impute(X)
@@ -239,11 +245,11 @@ class MixtureClustering(ClusterMixin, Estimator):  # type: ignore[misc]
         self._groups = self.mixture_._assignment[: self.n_clusters_]
         self.cluster_centers_ = self.mixture_.means_[: self.n_clusters_]
         self.covariance_type_ = self.mixture_.covariance_type_
-        vars(self).pop("labels_", None)
+        self.__dict__.pop("labels_", None)
         if self.compute_labels:
             self.labels_ = learned.space.view(rows).map(Labels(self._groups))
 
-    def _rows(self, X: ArrayLike) -> Source:
+    def _rows(self, X: Rows) -> Source:
         rows = rows_to_predict(self, X)
         return self.mixture_.space.view(rows)
 

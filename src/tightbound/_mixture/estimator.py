@@ -25,7 +25,7 @@ from tightbound._mixture.spaces import Space
 from tightbound._mixture.survey import Survey
 from tightbound._mixture.trials import Trials
 from tightbound._sources import Source, single_threaded_blas
-from tightbound._typing import Indices
+from tightbound._typing import Indices, Rows
 from tightbound.variational import Stop
 
 Sizes = int | str | Sequence[int]
@@ -62,18 +62,18 @@ class MixtureEstimator(FittedMixture, ABC):
     def _state_at(self, model: AnyModel, point: Estimate, survey: Survey) -> Any:
         """The model's state that starts from these parameters."""
 
-    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Rows, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to the rows of X. A weight counts repeats of its row."""
         self._check_arguments()
         rows = rows_to_fit(self, X, sample_weight)
         fit = self._fit_rows(without_blank_rows(rows, X))
         remember_columns(self, X, rows)
-        vars(self).pop("_memory", None)
+        self.__dict__.pop("_memory", None)
         warn_unless_converged(fit.ascent.stop, self.max_iter, self.tol)
         return self
 
     def partial_fit(
-        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+        self, X: Rows, y: object = None, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Add these rows to all that were seen before. They may bring new components."""
         self._check_arguments()
@@ -111,7 +111,7 @@ class MixtureEstimator(FittedMixture, ABC):
         return fits[0]
 
     def fit_predict(
-        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+        self, X: Rows, y: object = None, sample_weight: ArrayLike | None = None
     ) -> Indices:
         """Fit, and return each row's most probable component."""
         return self.fit(X, y, sample_weight).predict(X)

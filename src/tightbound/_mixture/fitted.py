@@ -1,6 +1,6 @@
 """What a fitted mixture can do, however it was fitted."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from math import log
 from typing import Any, Self
@@ -30,7 +30,8 @@ from tightbound._mixture.passes import (
 from tightbound._mixture.spaces import placed
 from tightbound._mixture.tails import TailProbabilities
 from tightbound._sources import Block, Source
-from tightbound._typing import Floats, Indices
+from tightbound._sources.sampling import TopRows
+from tightbound._typing import Floats, Indices, Rows
 from tightbound.variational import _linalg
 
 
@@ -45,47 +46,58 @@ class FittedMixture(DensityMixin, Estimator):  # type: ignore[misc]
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_density")
 
-    def predict(self, X: ArrayLike) -> Indices:
+    def predict(self, X: Rows) -> Indices:
         """Each row's most probable component."""
         return self._rows(X).map(Labels(self._assignment))
 
-    def predict_proba(self, X: ArrayLike) -> Floats:
+    def predict_proba(self, X: Rows) -> Floats:
         """Each row's probability of each component."""
         return self._rows(X).map(Probabilities(self._assignment))
 
-    def certainty(self, X: ArrayLike) -> Floats:
+    def certainty(self, X: Rows) -> Floats:
         """Each row's probability of its most probable component."""
         return self._rows(X).map(Certainty(self._assignment))
 
-    def score_samples(self, X: ArrayLike) -> Floats:
+    def score_samples(self, X: Rows) -> Floats:
         """Each row's log density."""
         return self._rows(X).map(LogDensities(self._density.components))
 
-    def score(
-        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
-    ) -> float:
+    def score(self, X: Rows, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """The mean log density."""
         log_likelihood, weight = self._totals(X, sample_weight)
         return log_likelihood / weight
 
-    def bic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def bic(self, X: Rows, sample_weight: ArrayLike | None = None) -> float:
         """The Bayesian information criterion; lower is better."""
         log_likelihood, weight = self._totals(X, sample_weight)
         return self._n_free_parameters * log(weight) - 2 * log_likelihood
 
-    def aic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def aic(self, X: Rows, sample_weight: ArrayLike | None = None) -> float:
         """Akaike's information criterion; lower is better."""
         log_likelihood, _ = self._totals(X, sample_weight)
         return 2 * self._n_free_parameters - 2 * log_likelihood
 
-    def tail_probability(self, X: ArrayLike) -> Floats:
+    def tail_probability(self, X: Rows) -> Floats:
         """For each row, the chance that a new row has a density as low or lower.
 
         A row with gaps is judged on the columns that it has.
         """
         return self._rows(X).map(self._tails)
 
-    def impute(self, X: ArrayLike) -> Any:
+    def most_unusual(self, X: Rows, n: int = 10) -> tuple[Indices, Floats, Floats]:
+        """The n rows of lowest `tail_probability`: their positions, values and chances."""
+        check_whole("n", n, 1)
+        rows = rows_to_predict(self, X)
+        tails, forward = self._tails, self._forward
+
+        def worst(block: Block) -> TopRows:
+            return TopRows.of(block, -tails(block._replace(values=forward(block.values))), n)
+
+        found = rows.reduce(worst)
+        order = np.argsort(-found.keys, kind="stable")
+        return found.positions[order], found.values[order], -found.keys[order]
+
+    def impute(self, X: Rows) -> Any:
         """A copy of X with each NaN replaced by its mean given the rest of its row."""
         return shaped_like(X, self._imputed(rows_to_predict(self, X)))
 
@@ -116,8 +128,12 @@ class FittedMixture(DensityMixin, Estimator):  # type: ignore[misc]
         rng = generator(self.random_state if random_state is None else random_state)
         return self._density.sample(n_samples, rng)
 
-    def _rows(self, X: ArrayLike) -> Source:
+    def _rows(self, X: Rows) -> Source:
         return rows_to_predict(self, X)
+
+    @property
+    def _forward(self) -> Callable[[Floats], Floats]:
+        return np.asarray
 
     def _imputed(self, rows: Source) -> Floats:
         return rows.map(Expected(self._density.components))
@@ -149,7 +165,7 @@ class FittedMixture(DensityMixin, Estimator):  # type: ignore[misc]
         n_parameters = form.n_parameters(len(weights), len(kept))
         part._publish(form, state, Density(components, weights, density.n_rows), n_parameters)
 
-    def _totals(self, X: ArrayLike, sample_weight: ArrayLike | None) -> tuple[float, float]:
+    def _totals(self, X: Rows, sample_weight: ArrayLike | None) -> tuple[float, float]:
         rows = rows_to_predict(self, X, sample_weight)
         return self._log_likelihood(rows), rows.census.weight
 

@@ -1,9 +1,9 @@
 """The density behind a clustering or a class, which was fitted in a space of its own."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from tightbound._estimator.arguments import generator
 from tightbound._estimator.rows import rows_to_predict, set_columns
@@ -14,7 +14,7 @@ from tightbound._mixture.model import State
 from tightbound._mixture.passes import Expected, LogDensities
 from tightbound._mixture.spaces import Part, Reduction, Space, placed
 from tightbound._sources import Block, Source
-from tightbound._typing import Floats, Indices
+from tightbound._typing import Floats, Indices, Rows
 
 
 class MappedMixture(FittedMixture):
@@ -37,7 +37,7 @@ class MappedMixture(FittedMixture):
         self.n_jobs = n_jobs
         self.device = device
 
-    def fit(self, X: ArrayLike, y: object = None) -> None:
+    def fit(self, X: Rows, y: object = None) -> None:
         raise TypeError("This mixture is fitted by the estimator that holds it.")
 
     @classmethod
@@ -60,11 +60,11 @@ class MappedMixture(FittedMixture):
         set_columns(mixture, owner.n_features_in_, getattr(owner, "feature_names_in_", None))
         return mixture
 
-    def transform(self, X: ArrayLike) -> Floats:
+    def transform(self, X: Rows) -> Floats:
         """The rows as the mixture sees them."""
         return self._rows(X).map(lambda block: np.array(block.values))
 
-    def score_samples(self, X: ArrayLike) -> Floats:
+    def score_samples(self, X: Rows) -> Floats:
         rows = rows_to_predict(self, X)
         space, inner = self.space, LogDensities(self._density.components)
 
@@ -79,8 +79,12 @@ class MappedMixture(FittedMixture):
         mapped, labels = super().sample(n_samples, rng)
         return self.space.backward(mapped, rng), labels
 
-    def _rows(self, X: ArrayLike) -> Source:
+    def _rows(self, X: Rows) -> Source:
         return self.space.view(super()._rows(X))
+
+    @property
+    def _forward(self) -> Callable[[Floats], Floats]:
+        return self.space.forward
 
     def _imputed(self, rows: Source) -> Floats:
         """A straightened column's mean is taken on its straightened scale."""

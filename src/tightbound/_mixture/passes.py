@@ -179,16 +179,6 @@ class Labels(_UnderMixture):
         return labels
 
 
-class Members(Labels):
-    """For each component, the rows that are most its own: their number and their weight."""
-
-    def __call__(self, block: Block) -> Floats:
-        labels, size = on_host(super().__call__(block)), len(self.components.means)
-        return np.array(
-            [np.bincount(labels, each, size) for each in (None, on_host(block.weights))]
-        )
-
-
 class Probabilities(_UnderMixture):
     """Each row's responsibilities."""
 
@@ -200,6 +190,17 @@ class Probabilities(_UnderMixture):
         if (blank := self._blank_rows(block)) is not None:
             shares[blank] = beside(shares, self.components.prior)
         return namespace(shares).astype(shares, block.values.dtype, copy=False)
+
+
+class Members(Probabilities):
+    """Of the rows that are most each component's own: their number, weight and total certainty."""
+
+    def __call__(self, block: Block) -> Floats:
+        shares = super().__call__(block)
+        xp = namespace(shares)
+        labels = on_host(xp.argmax(shares, axis=1))
+        totals = None, on_host(block.weights), on_host(xp.max(shares, axis=1))
+        return np.array([np.bincount(labels, each, shares.shape[1]) for each in totals])
 
 
 class Expected(_UnderMixture):

@@ -26,6 +26,8 @@ class Search:
     seeding: str = "kmeans"
     hints: Sequence[Fit] = ()
     """Fits to the first sample, to start from."""
+    hasty: bool = False
+    """Whether any good density will do, so that few starts and moves need trying."""
 
     def run(self, models: Sequence[AnyModel]) -> Fit:
         """The best fit, converged only as far as comparing needs."""
@@ -33,7 +35,7 @@ class Search:
         *smaller, largest = survey.samples
         first, *later = [*(s for s in smaller if s.n_rows >= 8 * trials.fewest), largest]
         openings = Openings(trials, first, self.seeding)
-        if self._only_a_curve(models):
+        if self.hasty or self._only_a_curve(models):
             fits = trials.ranked(self._sketch(model, openings) for model in models)
         else:
             fits = self._explore(models, openings)

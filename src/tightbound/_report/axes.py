@@ -24,7 +24,7 @@ def axes_page(
         ),
         drawn(
             "The loadings",
-            "How the first axes weigh their heaviest columns. Red is with the axis, and blue against it.",
+            "The heaviest columns of the first axes. Red is with the axis, and blue against it.",
             lambda ax: plot.loadings(pca, ax, names=names),
             1.0 + 0.26 * min(max(len(names), 5), 14),
         ),

@@ -17,7 +17,7 @@ def classes_page(
     summary: Sequence[str], findings: dict[str, Any], verdict: Any, positive: Any
 ) -> Page:
     names = np.array([str(label) for label in verdict.classes], dtype=object)
-    held_out, weights = (names[verdict.truth], verdict.shares, names), verdict.weights
+    held_out, weights = (names[verdict.truth], verdict.shares, list(names)), verdict.weights
     options = {"sample_weight": weights, "positive": None if positive is None else str(positive)}
     sections = [
         drawn(
@@ -27,12 +27,14 @@ def classes_page(
         ),
         drawn(
             "The ROC curve",
-            "How many of a class are found, for each rate of false alarms. An area of 0.5 is chance, and 1 is perfect.",
+            "How many of a class are found, for each rate of false alarms. "
+            "An area of 0.5 is chance, and 1 is perfect.",
             lambda ax: plot.roc(*held_out, ax, **options),
         ),
         drawn(
             "Calibration",
-            "The probabilities can be taken at their word where the dots lie within their bars of the diagonal.",
+            "The probabilities can be taken at their word "
+            "where the dots lie within their bars of the diagonal.",
             lambda ax: plot.calibration(*held_out, ax, **options),
         ),
     ]

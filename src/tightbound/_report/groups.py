@@ -1,6 +1,5 @@
 """The page of `cluster`."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,15 +7,16 @@ import numpy as np
 from tightbound import plot
 from tightbound._report.page import Page, Section, drawn
 from tightbound._text import shortened, to_one_precision
-from tightbound._typing import Floats
+from tightbound._typing import Floats, Indices
 from tightbound.plot._groups import Grouped
 
 _MOST_GROUPS, _UNUSUAL_ROWS, _UNUSUAL_COLUMNS = 100, 10, 6
 
 
 def groups_page(
-    headline: str, findings: dict[str, Any], model: Any, encoder: Any, rows: Floats
+    headline: str, findings: dict[str, Any], model: Any, encoder: Any, rows: Floats, all_rows: Any
 ) -> Page:
+    """Figures are drawn from `rows`, which may be a sample."""
     names, n_groups = list(encoder.get_feature_names_out()), findings["n_clusters"]
     grouped, columns = Grouped.of(model, rows), encoder.columns_
     medians, apart, telling = grouped.contrasts()
@@ -33,14 +33,15 @@ def groups_page(
     sections = [
         drawn(
             "The groups",
-            "A sample of the rows, seen from where the groups lie furthest apart. An ellipse holds about 95% of a group."
+            "A sample of the rows, seen from where the groups lie furthest apart. "
+            "An ellipse holds about 95% of a group."
             if len(names) > 1
             else "How the rows are spread.",
             lambda ax: plot.groups(model, rows, ax, names=names),
         ),
         drawn(
             "What sets them apart",
-            "Each group's median, in the data's units. Red is above the whole table's, and blue below.",
+            "Each group's median, in the data's units. Red is high, and blue is low.",
             lambda ax: plot.profiles(
                 model, rows, ax, names=columns, to_units=encoder.inverse_transform
             ),
@@ -55,18 +56,18 @@ def groups_page(
         ),
         drawn(
             "The score against the number of groups",
-            f"Higher is better, and the large dot was chosen. A lead of 5 is strong evidence.{spare}",
+            f"Higher is better; a lead of 5 is strong evidence. The large dot was chosen.{spare}",
             lambda ax: plot.selection(model, ax),
             3.0,
         ),
-        _unusual(model, encoder, rows, telling),
+        _unusual(model, encoder, all_rows, telling),
     ]
     return Page(headline, lead if n_groups > 1 else [], sections)
 
 
 def _each_group(
     findings: dict[str, Any],
-    groups: Sequence[int],
+    groups: Indices,
     medians: Floats,
     apart: Floats,
     names: list[str],
@@ -95,13 +96,12 @@ def _each_group(
     )
 
 
-def _unusual(model: Any, encoder: Any, rows: Floats, telling: Sequence[int]) -> Section:
-    tails = model.tail_probability(rows)
-    worst = np.argsort(tails, kind="stable")[:_UNUSUAL_ROWS]
-    shown, values = sorted(telling[:_UNUSUAL_COLUMNS]), encoder.inverse_transform(rows[worst])
+def _unusual(model: Any, encoder: Any, rows: Any, telling: Indices) -> Section:
+    places, worst, tails = model.mixture_.most_unusual(rows, _UNUSUAL_ROWS)
+    shown, values = sorted(telling[:_UNUSUAL_COLUMNS]), encoder.inverse_transform(worst)
     table = [["row", "group", "chance", *(shortened(encoder.columns_[j], 20) for j in shown)]]
-    for n, group, own in zip(worst, model.predict(rows[worst]), values, strict=True):
-        chance = f"1 in {1 / tails[n]:,.0f}" if tails[n] > 1e-6 else "under 1 in a million"
+    for n, tail, group, own in zip(places, tails, model.predict(worst), values, strict=True):
+        chance = f"1 in {1 / tail:,.0f}" if tail > 1e-6 else "under 1 in a million"
         table.append(
             [
                 f"{n + 1:,}",

@@ -23,7 +23,7 @@ _FAN_IN = 16
 
 @dataclass(frozen=True, eq=False)
 class DaskSource(Source):
-    chunks: list[tuple[Any, Any, Any]]
+    chunks: list[tuple[Any, ...]]
     """The delayed rows, labels and weights of each."""
     sizes: tuple[float, ...]
     """NaN where Dask does not know them."""
@@ -59,6 +59,13 @@ class DaskSource(Source):
         unpack = Unpacking.like(header, named[0], named[1], names)
         dtype = np.dtype(np.float32 if is_array and X.dtype == np.float32 else np.float64)
         return cls(list(zip(parts, *along, strict=True)), sizes, unpack, n_threads, dtype)
+
+    @classmethod
+    def of_items(cls, futures: list[Any], n_columns: int, n_threads: int) -> "DaskSource":
+        """From futures that each hold rows, labels and weights."""
+        chunks = [tuple(dask.delayed(future, nout=3)[n] for n in range(3)) for future in futures]
+        sizes = dask.compute(*(dask.delayed(len)(chunk[0]) for chunk in chunks))
+        return cls(chunks, sizes, Unpacking(n_columns), n_threads)
 
     @property
     def n_columns(self) -> int:

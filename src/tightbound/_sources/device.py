@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -29,18 +29,14 @@ def device_named(name: Any) -> torch.device:
 
 def on_device(source: Source, device: torch.device) -> Source:
     """An array that fits is moved once. Other rows are moved a block at a time, in each pass."""
-    if type(source) is ArraySource and device.type == "cuda":
-        if 16 * source.values.size < torch.cuda.mem_get_info(device)[0]:
-            values = _moved(np.asarray(source.values, source.dtype), device)
-            return TensorSource(
-                values,
-                source.weights,
-                source.dtype,
-                source.n_threads,
-                source.targets,
-                host=source.values,
-            )
-    return MovedSource(source, device)
+    held = type(source) is ArraySource and device.type == "cuda"
+    if not held or 16 * source.n_rows * source.n_columns > torch.cuda.mem_get_info(device)[0]:
+        return MovedSource(source, device)
+    rows = cast(ArraySource, source)
+    values = _moved(np.asarray(rows.values, rows.dtype), device)
+    return TensorSource(
+        values, rows.weights, rows.dtype, rows.n_threads, rows.targets, host=rows.values
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,11 +54,11 @@ class TensorSource(Source):
 
     @property
     def n_rows(self) -> int:
-        return self.values.shape[0]
+        return int(self.values.shape[0])
 
     @property
     def n_columns(self) -> int:
-        return self.values.shape[1]
+        return int(self.values.shape[1])
 
     @lazy
     def census(self) -> Census:

@@ -68,7 +68,7 @@ def open_elsewhere(
     if is_tensor(X):
         if X.is_complex() or X.is_sparse:
             raise ValueError("A tensor must be dense and real.")
-        devices, weights = _extra("device", "gpu"), _weights_for(X, sample_weight)
+        devices, weights = extra("device", "gpu"), _weights_for(X, sample_weight)
         dtype = np.dtype(
             np.float32 if X.is_floating_point() and X.element_size() <= 4 else np.float64
         )
@@ -77,7 +77,7 @@ def open_elsewhere(
         )
         return devices.TensorSource(values, weights, dtype, n_threads)  # type: ignore[no-any-return]
     if hasattr(X, "__dask_graph__"):
-        source: Source = _extra("cluster", "dask").DaskSource.of(
+        source: Source = extra("cluster", "dask").DaskSource.of(
             X, y, sample_weight, names, n_threads, fitting
         )
         return source
@@ -89,7 +89,7 @@ def open_elsewhere(
 def moved_to(device: Any, source: Source) -> Source:
     if device is None:
         return source
-    devices = _extra("device", "gpu")
+    devices = extra("device", "gpu")
     chosen = devices.device_named(device)
     if isinstance(source, SparseSource):
         raise ValueError("Sparse rows cannot go to a device; leave `device` out.")
@@ -128,11 +128,12 @@ def _first_and_all(X: Any) -> tuple[Any, Callable[[], Iterable[Any]]]:
     return first, X
 
 
-def _extra(module: str, extra: str) -> Any:
+def extra(module: str, name: str) -> Any:
+    """A module of this package that needs the extra of this name."""
     try:
         return import_module(f"tightbound._sources.{module}")
     except ImportError as error:
-        raise ImportError(f"This needs {error.name}: pip install 'tightbound[{extra}]'") from None
+        raise ImportError(f"This needs {error.name}: pip install 'tightbound[{name}]'") from None
 
 
 def _canonical(matrix: Any) -> Any:

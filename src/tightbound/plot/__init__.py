@@ -1,4 +1,4 @@
-"""The reports' figures. Each draws on the matplotlib axes `ax`, or on new ones, and returns them."""
+"""The reports' figures. Each draws on the matplotlib axes `ax`, or new ones, and returns them."""
 
 from tightbound.plot._axes import loadings, projection, variance
 from tightbound.plot._classes import calibration, coefficients, confusion, error_by_dimension, roc

@@ -49,14 +49,9 @@ def calibration(
     said, happened = shares[:, shown].ravel(), is_true[:, shown].ravel()
     weights, n_bins = weights.repeat(len(shown)), 10 if len(shares) > 500 else 5
     bins = np.minimum((said * n_bins).astype(int), n_bins - 1)
-    counts, claimed, seen = (
-        np.bincount(bins, weights * each, n_bins) for each in (1, said, happened)
-    )
-    claimed, seen, counts = (
-        claimed[counts > 0] / counts[counts > 0],
-        seen[counts > 0] / counts[counts > 0],
-        counts[counts > 0],
-    )
+    totals = np.array([np.bincount(bins, weights * each, n_bins) for each in (1, said, happened)])
+    counts, *sums = totals[:, totals[0] > 0]
+    claimed, seen = sums / counts
     ax = _square(ax, "probability given", "share that came true")
     noise = 2 * np.sqrt(claimed * (1 - claimed) / counts)
     ax.errorbar(claimed, seen, noise, fmt="o-", color=canvas.INK, markersize=4, elinewidth=0.8)

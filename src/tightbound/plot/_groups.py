@@ -38,7 +38,7 @@ class Grouped:
         return np.unique(self.labels)
 
     def contrasts(self) -> tuple[Floats, Floats, Indices]:
-        """The groups' medians; those in sds from the table's; and the columns, most telling first."""
+        """The groups' medians; those in sds from the table's; and columns, most telling first."""
         medians = np.array([np.median(self.rows[self.labels == k], axis=0) for k in self.groups])
         apart = (medians - np.median(self.rows, axis=0)) / Scaler().fit(self.rows).scale_
         sizes = np.bincount(self.labels)[self.groups]
@@ -103,7 +103,15 @@ def groups(
             )
             ax.plot(*(own.mean(0)[:, None] + ring), color=colour, linewidth=1.2)
         outline = [withStroke(linewidth=3, foreground="white")]
-        ax.text(*own.mean(0), str(k), ha="center", va="center", weight="bold", path_effects=outline)
+        ax.text(
+            own[:, 0].mean(),
+            own[:, 1].mean(),
+            str(k),
+            ha="center",
+            va="center",
+            weight="bold",
+            path_effects=outline,
+        )
     return ax
 
 
