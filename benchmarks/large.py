@@ -68,11 +68,15 @@ def cluster(report):
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(host="127.0.0.1", **options) as workers, Client(workers):
         for n_rows in (8_000, 4_000_000, 16_000_000):
-            rows = groups(min(n_rows, 250_000), 8, 16)[0]
+            rows = groups(min(n_rows, 100_000), 8, 16)[0]
             X = da.concatenate([da.from_array(rows)] * (n_rows // len(rows))).rechunk(
                 (n_rows // 8, 8)
             )
-            step, local, remote = pass_over(rows, 16), as_source(X.compute()), as_source(X)
+            step, local, remote = (
+                pass_over(rows, 16),
+                as_source(X.compute(), n_jobs=2),
+                as_source(X),
+            )
             sent = len(pickle.dumps(step))
             jobs = (
                 lambda source=source, step=step: source.reduce(step) for source in (local, remote)

@@ -1,6 +1,7 @@
 """Missing values: the pass integrates them out exactly, and the estimators use the rest."""
 
 import json
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,10 @@ from hypothesis import strategies as st
 from making import FORMS, groups, start, with_gaps
 from scipy import stats
 from scipy.special import logsumexp
+from sklearn import impute
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.metrics import adjusted_rand_score
+from sklearn.preprocessing import scale
 from test_kernels import problem, problems
 
 import tightbound as tb
@@ -209,3 +213,20 @@ def test_frames_keep_their_names_and_their_values(library):
         model.marginal(["A"])
     with pytest.raises(ValueError, match="none is left"):
         model.condition(dict.fromkeys("abc", 0))
+
+
+def test_imputing_real_tables_beats_the_neighbours_and_the_chained_regressions(table):
+    errors = []
+    for name in ("banknote", "diabetes", "faithful", "olive", "usarrests"):
+        whole = scale(table(name).drop(columns="label", errors="ignore").select_dtypes("number"))
+        rows = with_gaps(whole, 0.2)
+        filled = [tb.BayesianGaussianMixture(random_state=0).fit(rows).impute(rows)]
+        with warnings.catch_warnings(action="ignore"):
+            filled += [
+                peer.fit_transform(rows)
+                for peer in (impute.KNNImputer(), impute.IterativeImputer())
+            ]
+        errors.append([np.mean((each - whole)[np.isnan(rows)] ** 2) for each in filled])
+    ours, neighbours, chained = np.array(errors).T
+    assert (ours < neighbours).all()
+    assert ours.mean() <= chained.mean()

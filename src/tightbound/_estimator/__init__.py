@@ -1,1 +1,1 @@
-"""What every estimator does at its door: check arguments and rows, and report progress."""
+"""What every estimator does at its door: check arguments, rows and labels."""

@@ -15,7 +15,6 @@ from tightbound._estimator.base import Estimator
 from tightbound._estimator.folds import fit_with, held_out_losses, rows_of, stratified_folds
 from tightbound._estimator.labels import encode_labels
 from tightbound._estimator.listing import Listing
-from tightbound._estimator.progress import Verbose, reporter
 from tightbound._estimator.rows import rows_to_fit, rows_to_predict
 from tightbound._features.encoder import TableEncoder
 from tightbound._features.pca import PCA
@@ -23,6 +22,7 @@ from tightbound._features.scaler import Scaler
 from tightbound._sources import ArraySource, Source, in_memory
 from tightbound._typing import Floats, Indices
 from tightbound.variational import ColumnsPass
+from tightbound.variational._progress import Verbose, reporter
 
 _FIRST_SIZES = [1, 2, 3, 4, 6, 8, 12, 16]
 

@@ -14,17 +14,17 @@ _PROGRAMS = 2048  # enough to fill a large GPU several times over
 
 @triton.jit  # type: ignore[untyped-decorator]
 def _logits(
-    x: Any,
-    row_step: Any,
-    column_step: Any,
-    n_rows: Any,
-    n_columns: Any,
-    size: Any,
-    means: Any,
-    whiteners: Any,
-    terms: Any,
-    logits: Any,
-    log_densities: Any,
+    x: tl.tensor,
+    row_step: tl.tensor,
+    column_step: tl.tensor,
+    n_rows: tl.tensor,
+    n_columns: tl.tensor,
+    size: tl.tensor,
+    means: tl.tensor,
+    whiteners: tl.tensor,
+    terms: tl.tensor,
+    logits: tl.tensor,
+    log_densities: tl.tensor,
     WIDTH: tl.constexpr,
     TILE: tl.constexpr,
     DENSE: tl.constexpr,
@@ -32,7 +32,8 @@ def _logits(
     PRECISION: tl.constexpr,
 ) -> None:
     rows, j = tl.program_id(0).to(tl.int64) * TILE + tl.arange(0, TILE), tl.arange(0, WIDTH)
-    inside, kind = rows < n_rows, means.dtype.element_ty
+    kind: tl.constexpr = means.dtype.element_ty
+    inside = rows < n_rows
     places = rows[:, None] * row_step + j.to(tl.int64) * column_step
     tile = tl.load(x + places, inside[:, None] & (j < n_columns), 0.0).to(kind)
     largest, mass = tl.full((TILE,), -float("inf"), kind), tl.zeros((TILE,), kind)
@@ -55,7 +56,7 @@ def _logits(
 
 
 @triton.jit  # type: ignore[untyped-decorator]
-def _log1p(x: Any) -> Any:
+def _log1p(x: tl.tensor) -> tl.tensor:
     """Kahan's form, which undoes the rounding of 1 + x."""
     whole = 1 + x
     return tl.where(whole == 1, x, tl.log(whole) * (x / (whole - 1)))
@@ -63,20 +64,20 @@ def _log1p(x: Any) -> Any:
 
 @triton.jit  # type: ignore[untyped-decorator]
 def _scatter(
-    x: Any,
-    row_step: Any,
-    column_step: Any,
-    n_rows: Any,
-    n_columns: Any,
-    size: Any,
-    means: Any,
-    terms: Any,
-    logits: Any,
-    log_densities: Any,
-    weights: Any,
-    weight_step: Any,
-    span: Any,
-    sums: Any,
+    x: tl.tensor,
+    row_step: tl.tensor,
+    column_step: tl.tensor,
+    n_rows: tl.tensor,
+    n_columns: tl.tensor,
+    size: tl.tensor,
+    means: tl.tensor,
+    terms: tl.tensor,
+    logits: tl.tensor,
+    log_densities: tl.tensor,
+    weights: tl.tensor,
+    weight_step: tl.tensor,
+    span: tl.tensor,
+    sums: tl.tensor,
     WIDTH: tl.constexpr,
     TILE: tl.constexpr,
     DENSE: tl.constexpr,
@@ -85,7 +86,8 @@ def _scatter(
 ) -> None:
     """One component's sums over a span of rows: four totals, Σ s y, and then Σ s y yᵀ."""
     k, part, j = tl.program_id(0), tl.program_id(1).to(tl.int64), tl.arange(0, WIDTH)
-    kind, mean = means.dtype.element_ty, tl.load(means + k * WIDTH + j)
+    kind: tl.constexpr = means.dtype.element_ty
+    mean = tl.load(means + k * WIDTH + j)
     count, pulled = tl.zeros((TILE,), kind), tl.zeros((TILE,), kind)
     height, entropy = tl.zeros((TILE,), kind), tl.zeros((TILE,), kind)
     first = tl.zeros((TILE, WIDTH), kind)

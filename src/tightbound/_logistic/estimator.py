@@ -11,16 +11,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from tightbound._estimator import arguments
 from tightbound._estimator.base import Estimator
+from tightbound._estimator.convergence import warn_unless_converged
 from tightbound._estimator.labelled import ByClass, ClassWeights, with_labels
 from tightbound._estimator.labels import class_factors
 from tightbound._estimator.listing import Listing
-from tightbound._estimator.progress import Verbose, reporter, warn_unless_converged
 from tightbound._estimator.rows import remember_columns, rows_to_fit, rows_to_predict
 from tightbound._logistic import batches
 from tightbound._logistic.fitting import Belief, Climbed, Fitting
 from tightbound._logistic.posterior import Intervals, Posterior, Probabilities
 from tightbound._sources import Source, Then, single_threaded_blas
 from tightbound._typing import Floats, Rows
+from tightbound.variational._progress import Verbose, reporter
 
 _LARGEST_COVARIANCE = 12_000
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tightbound._estimator.progress import Report
 from tightbound._logistic.designs import Frame
 from tightbound._logistic.model import FactorisedLogistic, Logistic, State
 from tightbound._logistic.passes import LogisticSums, UnderPosterior
@@ -15,6 +14,7 @@ from tightbound._sources import ArraySource, Source, in_memory
 from tightbound._sources.sampling import Chance
 from tightbound._typing import Floats
 from tightbound.variational import Ascent, MomentsPass, Step, Stop, ascend
+from tightbound.variational._progress import Report
 
 # The most parameters that get a dense covariance. It costs their square for each row.
 _MOST_DENSE, _MOST_DENSE_OTHERWISE = 5001, 1600

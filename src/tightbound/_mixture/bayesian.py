@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tightbound._estimator import arguments
-from tightbound._estimator.progress import Verbose
 from tightbound._mixture.estimator import MixtureEstimator, Sizes
 from tightbound._mixture.forms import Form
 from tightbound._mixture.given import checked_stack
@@ -17,6 +16,7 @@ from tightbound._mixture.passes import MixturePass
 from tightbound._mixture.posterior import Posterior, Prior, VariationalBayes, Weights
 from tightbound._mixture.survey import Survey
 from tightbound.variational import Dirichlet, StickBreaking, _linalg
+from tightbound.variational._progress import Verbose
 
 _WEIGHT_PRIORS: dict[str, type[Weights]] = {
     "dirichlet_distribution": Dirichlet,

@@ -12,7 +12,6 @@ from sklearn.base import ClassifierMixin
 from tightbound._estimator import arguments
 from tightbound._estimator.base import Estimator
 from tightbound._estimator.labelled import ByClass, ClassWeights, with_labels
-from tightbound._estimator.progress import Verbose, reporter
 from tightbound._estimator.rows import (
     remember_columns,
     rows_to_fit,
@@ -34,6 +33,7 @@ from tightbound._mixture.tally import Tally
 from tightbound._mixture.trials import Trials
 from tightbound._sources import Source, Then, single_threaded_blas
 from tightbound._typing import Floats, Rows
+from tightbound.variational._progress import Verbose, reporter
 
 _FORMS_COMPARED = "full", "tied", "diag"
 

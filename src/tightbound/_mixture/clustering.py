@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from tightbound._estimator import arguments
 from tightbound._estimator.base import Estimator
+from tightbound._estimator.convergence import warn_unless_converged
 from tightbound._estimator.listing import Listing
-from tightbound._estimator.progress import Verbose, reporter, warn_unless_converged
 from tightbound._estimator.rows import (
     remember_columns,
     rows_to_fit,
@@ -34,6 +34,7 @@ from tightbound._mixture.survey import Survey
 from tightbound._mixture.trials import Trials
 from tightbound._sources import Source, single_threaded_blas
 from tightbound._typing import Floats, Indices, Rows
+from tightbound.variational._progress import Verbose, reporter
 
 _OVERLAP_CHARGES = {"groups": 0.5, "bound": 0.0, "bic": 0.0}
 _MAX_ITER = 2000

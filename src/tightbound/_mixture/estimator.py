@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tightbound._estimator import arguments
-from tightbound._estimator.progress import Verbose, reporter, warn_unless_converged
+from tightbound._estimator.convergence import warn_unless_converged
 from tightbound._estimator.rows import remember_columns, rows_to_fit
 from tightbound._estimator.values import without_blank_rows
 from tightbound._mixture import batches, selection, starts
@@ -27,6 +27,7 @@ from tightbound._mixture.trials import Trials
 from tightbound._sources import Source, single_threaded_blas
 from tightbound._typing import Indices, Rows
 from tightbound.variational import Stop
+from tightbound.variational._progress import Verbose, reporter
 
 Sizes = int | str | Sequence[int]
 

@@ -4,12 +4,12 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from tightbound._estimator.progress import Verbose
 from tightbound._mixture.estimator import MixtureEstimator, Sizes, sizes_asked
 from tightbound._mixture.forms import Form
 from tightbound._mixture.likelihood import Estimate, MaximumLikelihood
 from tightbound._mixture.model import AnyModel
 from tightbound._mixture.survey import Survey
+from tightbound.variational._progress import Verbose
 
 
 class GaussianMixture(MixtureEstimator):

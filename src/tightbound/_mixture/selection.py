@@ -7,7 +7,6 @@ from math import log
 from typing import Any, TypedDict
 
 from tightbound._estimator.listing import Listing
-from tightbound._estimator.progress import Report
 from tightbound._mixture.fit import Fit
 from tightbound._mixture.model import AnyModel
 from tightbound._mixture.passes import LogLikelihood
@@ -15,6 +14,7 @@ from tightbound._mixture.search import Search
 from tightbound._mixture.survey import Survey
 from tightbound._sources import Source
 from tightbound.variational import Step, ascend
+from tightbound.variational._progress import Report
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from tightbound._estimator.progress import Report
 from tightbound._mixture.fit import Fit
 from tightbound._mixture.model import UNLIMITED, AnyModel, State
 from tightbound._mixture.survey import Survey
 from tightbound._mixture.tally import MixtureSums, Tally
 from tightbound._sources import Source
 from tightbound.variational import Step, ascend
+from tightbound.variational._progress import Report
 
 _TRIAL_STEPS = 60
 _HORIZON = 8  # a trial is given up if this many steps like its last would not catch its rival

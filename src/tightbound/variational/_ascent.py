@@ -10,6 +10,7 @@ from typing import Generic, TypeVar
 
 from tightbound._sources import Pass, Source, single_threaded_blas
 from tightbound._sources.protocol import SummaryT
+from tightbound.variational._progress import Verbose, reporter
 
 StateT = TypeVar("StateT")
 
@@ -124,12 +125,14 @@ def ascend(
     tol: float = 1e-6,
     accelerate: bool = False,
     watch: Callable[[Step[StateT, SummaryT]], bool | None] | None = None,
+    verbose: Verbose = 0,
 ) -> Ascent[StateT, SummaryT]:
     """Raise the bound until it changes by less than `tol`, for at most `max_iter` steps.
 
-    `watch` sees each step, to show progress, and may return True to stop.
+    `verbose=1` shows progress. `watch` sees each step, and may return True to stop.
     """
     bounds: list[float] = []
+    report = reporter(verbose) if verbose else None
     # A leap can land as high as it began, on the far side of the summit, so one calm step is
     # not enough.
     calm = 2 if accelerate else 1
@@ -138,6 +141,8 @@ def ascend(
         while True:
             step = next(climb)
             bounds.append(step.bound)
+            if report:
+                report(f"step {step.number}, bound {step.bound:.8g}")
             asked = watch is not None and watch(step)
             if not math.isfinite(step.bound):
                 return Ascent(step, bounds, Stop.NOT_FINITE)
