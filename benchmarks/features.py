@@ -62,7 +62,17 @@ def scaler(report):
 
 def pca(report):
     """The peer is scikit-learn's fastest solver whose variances are right to 1e-6."""
-    report.heading("PCA.fit", "rows", "axes", "ours, ms", "peer, ms", "solver", "ratio", "XᵀX, ms")
+    report.heading(
+        "PCA.fit",
+        "rows",
+        "axes",
+        "ours, ms",
+        "peer, ms",
+        "solver",
+        "ratio",
+        "its default, ms",
+        "XᵀX, ms",
+    )
     tall, others = ["covariance_eigh"], ["randomized", "arpack"]
     cases = [
         ("1M × 20", lambda: decaying(1_000_000, 20), 5, tall),
@@ -83,8 +93,15 @@ def pca(report):
         right = [np.allclose(each, exact, rtol=1e-6, atol=1e-9 * exact[0]) for each in found]
         theirs, solver = min((t, s) for t, s, ok in zip(times, solvers, right, strict=True) if ok)
         bare = seconds(lambda x=rows: x.T @ x)[0][0] if solvers == tall else None
+        usual = seconds(lambda x=rows, n=size: decomposition.PCA(n).fit(x), repeats=2)[0][0]
         met = theirs > 2 * ours or (ours < 1.3 * bare if bare else theirs > ours)
-        figures = f"{ours * 1e3:.0f}", f"{theirs * 1e3:.0f}", solver, f"{theirs / ours:.1f}"
+        figures = (
+            f"{ours * 1e3:.0f}",
+            f"{theirs * 1e3:.0f}",
+            solver,
+            f"{theirs / ours:.1f}",
+            f"{usual * 1e3:.0f}",
+        )
         report.row(name, size or "all", *figures, f"{bare * 1e3:.0f}" if bare else "", met=met)
 
 
@@ -92,6 +109,7 @@ def gaps(report):
     report.heading(
         "Twenty EM steps, 300k × 8", "components", "form", "whole, ms", "10% gaps, ms", "ratio"
     )
+    tb.GaussianMixture().fit(with_gaps(groups(5000, 8, 2)[0], 0.1))  # compiles
     for size, form in [(2, "full"), (5, "full"), (16, "full"), (32, "full"), (16, "diag")]:
         rows = groups(300_000, 8, size, apart=2.0)[0]
         start = {

@@ -145,7 +145,7 @@ class _Rescale:
 
 
 class _Measure:
-    portable = True
+    cost, portable = ColumnsPass.cost, True
 
     def __call__(self, block: Block) -> "Spread":
         return Spread.of(block)

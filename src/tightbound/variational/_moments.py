@@ -12,6 +12,7 @@ from tightbound.variational import _linalg
 from tightbound.variational._summaries import TINY, Moments
 
 _WIDEST_FOR_THE_KERNEL = 48  # beyond this, BLAS multiplies faster
+_COST = 100  # so little that the memory alone should size the blocks
 _FIRST_ROWS = 32
 _ROWS_AT_ONCE = 2048
 _NEAR = 3.0  # sds; squares about an origin so near the mean lose one digit
@@ -23,7 +24,7 @@ class MomentsPass:
 
     diagonal: bool = False
 
-    portable = True
+    cost, portable = _COST, True
 
     @property
     def rows_a_column(self) -> int:
@@ -46,7 +47,7 @@ class MomentsPass:
 class ColumnsPass:
     """The moments of each column by itself, without its NaN cells: a stack, each one wide."""
 
-    portable = True
+    cost, portable = _COST, True
 
     def __call__(self, block: Block) -> Moments:
         if sparse.issparse(block.values):
