@@ -46,7 +46,8 @@ class Check:
         facts["compiled"] = repays_compiling((found.census.n_rows, source.n_columns), found.n_gaps)
         if found.largest > _LARGEST_FLOAT32:
             facts["dtype"] = np.dtype(np.float64)
-        known = source.knowing(**facts)
+        facts = {name: fact for name, fact in facts.items() if getattr(source, name) != fact}
+        known = source.knowing(**facts) if facts else source
         vars(known)["census"] = found.census  # which spares a pass
         return known
 

@@ -7,15 +7,17 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from tightbound._estimator import arguments
 from tightbound._estimator.base import Transformer
+from tightbound._estimator.rows import set_columns
 from tightbound._estimator.values import Check
 from tightbound._features import gaussian
 from tightbound._features.encodings import MISSING, Encoding, Levels, Number
 from tightbound._features.tables import as_table, without_codes
 from tightbound._sources import Source, in_memory
+from tightbound._sources.batches import names_of
 from tightbound._text import suggestion
 from tightbound._typing import Floats, Rows
 from tightbound.variational import ColumnsPass, Moments, MomentsPass
@@ -102,7 +104,7 @@ class TableEncoder(Transformer):
             each.name: each.levels[0] for each in encodings if isinstance(each, Levels)
         }
         self._names_in = table.columns
-        validate_data(self, X, skip_check_array=True)
+        set_columns(self, table.width, names_of(X))
         return self
 
     def transform(self, X: Any) -> Any:

@@ -8,18 +8,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.utils import get_tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from tightbound._estimator import arguments
 from tightbound._estimator.base import Estimator
 from tightbound._estimator.folds import fit_with, held_out_losses, rows_of, stratified_folds
 from tightbound._estimator.labels import encode_labels
 from tightbound._estimator.listing import Listing
-from tightbound._estimator.rows import rows_to_fit, rows_to_predict
+from tightbound._estimator.rows import rows_to_fit, rows_to_predict, set_columns
 from tightbound._features.encoder import TableEncoder
 from tightbound._features.pca import PCA
 from tightbound._features.scaler import Scaler
 from tightbound._sources import ArraySource, Source, in_memory
+from tightbound._sources.batches import names_of
 from tightbound._typing import Floats, Indices
 from tightbound.variational import ColumnsPass
 from tightbound.variational._progress import Verbose, reporter
@@ -101,7 +102,7 @@ class FewerFeatures(MetaEstimatorMixin, ClassifierMixin, Estimator):  # type: ig
         features = ranking.features(table)[:, ranking.outputs(wanted)]
         self.classifier_ = fit_with(clone(self.classifier), features, labels.values, weights)
         self.classes_ = self.classifier_.classes_
-        validate_data(self, X, skip_check_array=True)
+        set_columns(self, np.shape(table)[1], names_of(X))
         self.support_ = ranking.support(wanted, self.n_features_in_)
         return self
 
