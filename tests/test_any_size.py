@@ -122,6 +122,13 @@ def test_the_answer_is_that_in_memory(case, elsewhere):
             )
     if hasattr(model, "predict"):
         assert np.mean(as_array(model.predict(X)) == expected.predict(rows)) > 0.999
+        scores = model.score(X, y, WEIGHTS), expected.score(rows, y, WEIGHTS)
+        assert scores[0] == pytest.approx(scores[1], rel=1e-3)
+    if case == "PCA":
+        back = model.inverse_transform(model.transform(X))
+        np.testing.assert_allclose(
+            as_array(back), expected.inverse_transform(expected.transform(rows))
+        )
 
 
 def test_a_late_infinity_is_placed(elsewhere):

@@ -249,3 +249,9 @@ def test_iteration_gives_the_exact_answer(shape, is_sparse, size, monkeypatch):
 def test_a_bad_count_is_refused(size):
     with pytest.raises(ValueError, match="n_components"):
         tb.PCA(size).fit(low_rank(20, 6, 2))
+
+
+def test_weights_that_sum_to_1_still_scale():
+    rows = low_rank(50, 2, 2)
+    scaler = tb.Scaler(ddof=1).fit(rows, sample_weight=np.full(50, 0.02))
+    np.testing.assert_allclose(scaler.scale_, rows.std(0))

@@ -1,6 +1,6 @@
 """TableEncoder, MixtureClassifier and FewerFeatures, alone and together."""
 
-from datetime import date
+from datetime import date, time
 
 import numpy as np
 import pandas as pd
@@ -181,3 +181,15 @@ def test_a_text_column_is_selected_whole():
     model.fit(table, table["kind"] == "b")
     assert model.support_.tolist() == [False, True, False]
     assert list(model.get_feature_names_out()) == ["kind=b", "kind=c"]
+
+
+def test_pandas_other_kinds_of_date():
+    table = pd.DataFrame(
+        {
+            "day": pd.array([date(1970, 1, 2), None], "date32[pyarrow]"),
+            "month": pd.period_range("1970-01", periods=2, freq="M"),
+            "hour": [time(6), time(12)],
+        }
+    )
+    encoded = tb.TableEncoder(gaps="keep").fit_transform(table)
+    np.testing.assert_array_equal(encoded, [[1, 0, 0.25], [np.nan, 31, 0.5]])

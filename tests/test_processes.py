@@ -14,7 +14,10 @@ from making import groups, with_gaps
 import tightbound as tb
 
 ROWS = with_gaps(groups(30_000, 4)[0], 0.02)
-PREAMBLE = "import os, signal, numpy as np, tightbound as tb\nX = np.random.default_rng(0).random((200_000, 4))\n"
+PREAMBLE = """
+import os, signal, numpy as np, tightbound as tb
+X = np.random.default_rng(0).random((200_000, 4))
+"""
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and fork")
 
 

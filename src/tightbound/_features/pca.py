@@ -21,6 +21,7 @@ from tightbound._features.expansion import Expander, Expansion, Size, filled_dev
 from tightbound._lazy import lazy
 from tightbound._mixture.passes import Expected
 from tightbound._sources import Block, Source, beside, namespace, on_host, single_threaded_blas
+from tightbound._sources.opening import as_source, is_elsewhere
 from tightbound._typing import Array, Floats, Rows
 
 
@@ -113,14 +114,14 @@ class PCA(ClassNamePrefixFeaturesOutMixin, Transformer):  # type: ignore[misc]
     def inverse_transform(self, X: Rows) -> Floats:
         """The rows of the subspace that have these coordinates."""
         check_is_fitted(self)
-        scores = check_array(X)
-        if scores.shape[1] != self.n_components_:
+        scores = as_source(X if is_elsewhere(X) else check_array(X), n_jobs=self.n_jobs)
+        if scores.n_columns != self.n_components_:
             raise ValueError(
-                f"X has {scores.shape[1]} columns, not the {self.n_components_} components."
+                f"X has {scores.n_columns} columns, not the {self.n_components_} components."
             )
-        sds = np.sqrt(self.explained_variance_) if self.whiten else 1.0
-        rows = scores * sds @ self.components_ + self.mean_
-        return rows.astype(np.float32) if scores.dtype == np.float32 else rows
+        sds = np.sqrt(self.explained_variance_)[:, None] if self.whiten else 1.0
+        axes, mean = self.components_ * sds, self.mean_
+        return scores.map(lambda block: (block.values @ axes + mean).astype(block.values.dtype))
 
     @property
     def _n_features_out(self) -> int:

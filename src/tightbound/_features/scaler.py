@@ -33,7 +33,7 @@ class Scaler(OneToOneFeatureMixin, Transformer):  # type: ignore[misc]
         "standard" gives each column a variance of 1. "volume" gives them equal variances with
         scales whose product is 1, which brings the rows closest together while keeping volume.
     ddof : int, default=0
-        Variances are divided by the total weight less this.
+        Variances are divided by the total weight less this, where that leaves any.
     with_mean : bool, default=True
         False leaves `mean_` at 0, so that sparse rows stay sparse.
     n_jobs : int, default=None
@@ -86,7 +86,7 @@ class Scaler(OneToOneFeatureMixin, Transformer):  # type: ignore[misc]
 
     def inverse_transform(self, X: Rows) -> Any:
         return self._applied(
-            np.asarray(X) if hasattr(X, "columns") and not is_elsewhere(X) else X, forward=False
+            np.asarray(X) if not is_elsewhere(X) and hasattr(X, "columns") else X, forward=False
         )
 
     def _measure(self, rows: Source, X: Any) -> "Spread":
@@ -100,7 +100,7 @@ class Scaler(OneToOneFeatureMixin, Transformer):  # type: ignore[misc]
     def _describe(self, spread: "Spread") -> None:
         moments, units = spread.moments, spread.units
         counts, mean = moments.weight, moments.mean[:, 0]
-        divisors = np.where(counts > self.ddof, counts - self.ddof, np.inf)
+        divisors = np.where(counts > self.ddof + 1e-9, counts - self.ddof, counts + 1e-300)
         sd = np.sqrt(np.maximum(moments.scatter[:, 0], 0) / divisors)
         varies = sd > 4e-16 * np.abs(mean)
         scale = np.where(varies, sd * units, 1.0)

@@ -1,7 +1,7 @@
 """Any table as a polars frame, so that text and dates are handled in one way."""
 
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, time
 from numbers import Number
 from typing import Any
 
@@ -44,6 +44,10 @@ def _from_pandas(column: Any) -> pl.Series:
             if column.dtype.kind != "b" or column.hasnans
             else pl.Series(column.to_numpy(bool))
         )
+    if column.dtype.name.startswith("period"):
+        column = column.dt.to_timestamp()
+    elif column.dtype.name.startswith(("date32", "date64")):
+        column = column.astype("datetime64[us]")
     if column.dtype.kind in "mM":
         naive = column.dt.tz_convert(None) if getattr(column.dtype, "tz", None) else column
         return pl.Series(naive.dt.as_unit("us").to_numpy())
@@ -67,6 +71,8 @@ def _series(cells: Any) -> pl.Series:
         )
     if all(issubclass(kind, Number) for kind in kinds):
         return pl.Series(np.array(listed, dtype=np.float64))
+    if kinds == {time}:
+        return pl.Series(listed, dtype=pl.Time)
     if all(issubclass(kind, date) for kind in kinds):
         return pl.Series(np.array(listed, dtype="datetime64[us]"))
     return pl.Series([None if cell is None else str(cell) for cell in listed], dtype=pl.String)

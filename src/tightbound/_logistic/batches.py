@@ -1,7 +1,8 @@
-"""Learning from batches. While every row fits in a sample, the fit is that of all of them.
+"""Learning from batches. Each posterior is the next batch's prior.
 
-Beyond that, each posterior is the next batch's prior. That is sound only while it moves little, so
-whenever it has drifted, as it does when batches come sorted, the sample is fitted afresh.
+That is sound only while it moves little. So a sample of all rows is fitted afresh whenever it has
+drifted, as it does when batches come sorted; and, while the sample holds every row, whenever the
+rows have grown by a quarter.
 """
 
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from tightbound._logistic.posterior import Posterior, Probabilities
 from tightbound._sources import ArraySource, Source, in_memory
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 65_536, 1 << 22
+_GROWTH = 1.25
 _DRIFT = 0.003  # nats a row
 
 
@@ -22,6 +24,8 @@ class Memory:
     reservoir: Reservoir
     refitted: Posterior
     """As it was when the sample was last fitted."""
+    weight: float
+    """That of all rows then."""
 
 
 def absorb(
@@ -37,12 +41,13 @@ def absorb(
         reservoir = Reservoir.of(rows, int(size))
     sample = in_memory(reservoir.rows.values, reservoir.weights, rows.n_threads)
     sample = replace(sample, targets=reservoir.rows.targets)
-    if memory and posterior and posterior.span is None and not reservoir.is_whole:
+    grown = memory and reservoir.is_whole and reservoir.weight > _GROWTH * memory.weight
+    if memory and posterior and posterior.span is None and not grown:
         moved, ascent = fitting.continued(posterior, rows)
         if abs(_log_loss(moved, sample) - _log_loss(memory.refitted, sample)) < _DRIFT:
             return moved, ascent, replace(memory, reservoir=reservoir)
     posterior, ascent = fitting(rows if memory is None else sample)
-    return posterior, ascent, Memory(reservoir, posterior)
+    return posterior, ascent, Memory(reservoir, posterior, reservoir.weight)
 
 
 def _log_loss(posterior: Posterior, sample: ArraySource) -> float:

@@ -1,16 +1,15 @@
 """The estimator."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
-from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from tightbound._estimator import arguments
-from tightbound._estimator.base import Estimator
+from tightbound._estimator.classifier import Classifier
 from tightbound._estimator.convergence import warn_unless_converged
 from tightbound._estimator.labelled import ByClass, ClassWeights, with_labels
 from tightbound._estimator.labels import class_factors
@@ -19,14 +18,14 @@ from tightbound._estimator.rows import remember_columns, rows_to_fit, rows_to_pr
 from tightbound._logistic import batches
 from tightbound._logistic.fitting import Belief, Climbed, Fitting
 from tightbound._logistic.posterior import Intervals, Posterior, Probabilities
-from tightbound._sources import Source, Then, single_threaded_blas
+from tightbound._sources import Source, single_threaded_blas
 from tightbound._typing import Floats, Rows
 from tightbound.variational._progress import Verbose, reporter
 
 _LARGEST_COVARIANCE = 12_000
 
 
-class BayesianLogisticRegression(ClassifierMixin, Estimator):  # type: ignore[misc]
+class BayesianLogisticRegression(Classifier):
     """Logistic regression with a Gaussian posterior over its coefficients.
 
     Parameters
@@ -103,7 +102,7 @@ class BayesianLogisticRegression(ClassifierMixin, Estimator):  # type: ignore[mi
         self.n_jobs = n_jobs
         self.device = device
 
-    def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Rows, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Rows may be sparse, and labels of any type. A weight counts repeats of its row."""
         opened = rows_to_fit(self, X, sample_weight, y)
         rows, classes, fitting = self._prepared(opened, y, None)
@@ -119,7 +118,7 @@ class BayesianLogisticRegression(ClassifierMixin, Estimator):  # type: ignore[mi
     def partial_fit(
         self,
         X: Rows,
-        y: ArrayLike,
+        y: Any = None,
         classes: Any = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
@@ -191,21 +190,14 @@ class BayesianLogisticRegression(ClassifierMixin, Estimator):  # type: ignore[mi
         return rows_to_predict(self, X).map(Probabilities(self._posterior))
 
     def predict_log_proba(self, X: Rows) -> Floats:
-        return self._from_shares(X, _logs)
+        return self._finished(X, _logs)
 
     def decision_function(self, X: Rows) -> Floats:
         """The log-odds of `predict_proba`; with many classes, its logarithms."""
-        return self._from_shares(X, _log_odds)
+        return self._finished(X, _log_odds)
 
-    def predict(self, X: Rows) -> Any:
-        """Each row's most probable class."""
-        classes = getattr(self, "classes_", ())
-        return self._from_shares(X, lambda shares: classes[shares.argmax(1)])
-
-    def _from_shares(self, X: Rows, finish: Callable[[Floats], Any]) -> Any:
-        rows = rows_to_predict(self, X)
-        shares = Probabilities(self._posterior)
-        return rows.map(Then(shares, finish, shares.cost))
+    def _ranker(self) -> Probabilities:
+        return Probabilities(self._posterior)
 
     def predict_interval(self, X: Rows, level: float = 0.95) -> Floats:
         """Central posterior intervals, as (lower, upper) along the last axis.

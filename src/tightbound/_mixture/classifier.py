@@ -1,21 +1,19 @@
 """The estimator with a mixture for each class."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_softmax, softmax
-from sklearn.base import ClassifierMixin
 
 from tightbound._estimator import arguments
-from tightbound._estimator.base import Estimator
+from tightbound._estimator.classifier import Classifier
 from tightbound._estimator.labelled import ByClass, ClassWeights, with_labels
 from tightbound._estimator.rows import (
     remember_columns,
     rows_to_fit,
-    rows_to_predict,
 )
 from tightbound._estimator.values import without_blank_rows
 from tightbound._mixture import starts
@@ -38,7 +36,7 @@ from tightbound.variational._progress import Verbose, reporter
 _FORMS_COMPARED = "full", "tied", "diag"
 
 
-class MixtureClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
+class MixtureClassifier(Classifier):
     """Classifies by Bayes' rule, with a Bayesian mixture as the density of each class.
 
     Each class gets the number and form of components that its rows support. A small class borrows
@@ -86,7 +84,7 @@ class MixtureClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.device = device
 
-    def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Rows, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """A weight counts repeats of its row."""
         if self.n_components != "auto":
             arguments.check_whole('n_components, unless it is "auto",', self.n_components, 1)
@@ -112,21 +110,15 @@ class MixtureClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         return self
 
     def predict_log_proba(self, X: Rows) -> Floats:
-        return self._from_logits(X, lambda logits: log_softmax(logits, axis=1))
+        return self._finished(X, lambda logits: log_softmax(logits, axis=1))
 
     def predict_proba(self, X: Rows) -> Floats:
         """Each row's probability of each class, given the columns that it has."""
-        return self._from_logits(X, lambda logits: softmax(logits, axis=1))
+        return self._finished(X, lambda logits: softmax(logits, axis=1))
 
-    def predict(self, X: Rows) -> Any:
-        """Each row's most probable class."""
-        classes = getattr(self, "classes_", ())
-        return self._from_logits(X, lambda logits: classes[logits.argmax(1)])
-
-    def _from_logits(self, X: Rows, finish: Callable[[Floats], Any]) -> Any:
-        rows = rows_to_predict(self, X)
-        view = self.mixtures_[0].space.view(rows)
-        return view.map(Then(self._logits, finish, self._logits.cost, portable=True))
+    def _ranker(self) -> Then:
+        forward, logits = self.mixtures_[0].space.forward, self._logits
+        return Then(lambda block: block._replace(values=forward(block.values)), logits, logits.cost)
 
     def _fit_each(
         self, members: list[Source], setting: Setting, rng: np.random.Generator

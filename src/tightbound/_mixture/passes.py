@@ -11,24 +11,21 @@ from tightbound._mixture.components import Components, Tails
 from tightbound._mixture.gaps import Completion, GapTerms
 from tightbound._mixture.tally import MixtureSums
 from tightbound._sources import Block, beside, namespace, on_host
-from tightbound._sources.libraries import has_triton
 from tightbound._sources.sampling import TopRows
 from tightbound._typing import Array, Floats
 from tightbound.variational import _linalg
 from tightbound.variational._summaries import per_item
 
 if TYPE_CHECKING:
-    from tightbound._kernels.gpu import GpuKernel
     from tightbound._kernels.mixture_calls import MixtureKernel
 
-_WIDEST_FUSED = 64
 _NEGLIGIBLE, _UNDERFLOW = -30.0, -700.0  # cutoffs on ln r, in sums and in what a caller sees
 
 
 @dataclass(frozen=True)
 class _UnderMixture:
     components: Components
-    _kernels: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+    _kernels: dict[Any, "MixtureKernel"] = field(default_factory=dict, init=False, repr=False)
 
     portable = True
 
@@ -36,31 +33,9 @@ class _UnderMixture:
     def cost(self) -> int:
         return self.components.cost
 
-    def cells(self, block: Block) -> int:
-        """For each row of such a block, the numbers in the largest array that is made."""
-        if self._fused(block):
-            return 2 * len(self.components.means)
-        return int((self.components.whiteners if block.gaps else self.components.means).size)
-
-    def _fused(self, block: Block) -> "GpuKernel | None":
-        """The kernel for rows on a GPU, where there is one."""
-        c, values = self.components, block.values
-        if not getattr(values, "is_cuda", False) or block.gaps or not has_triton():
-            return None
-        if values.shape[1] > _WIDEST_FUSED or c.tails is Tails.COLUMNWISE_STUDENT:
-            return None
-        if (kind := (values.dtype, values.device)) not in self._kernels:
-            from tightbound._kernels.gpu import GpuKernel
-
-            single = values.element_size() == 4 and _suits_float32(c)
-            terms, student = (
-                np.array([c.offsets, c.slopes, c.peak_scales]),
-                c.tails is Tails.STUDENT,
-            )
-            self._kernels[kind] = GpuKernel(
-                c.means, c.whiteners, terms, student, single, values.device
-            )
-        return self._kernels[kind]  # type: ignore[no-any-return]
+    def cells(self, gaps: bool) -> int:
+        """For each row, the numbers in the largest array of the definition."""
+        return int((self.components.whiteners if gaps else self.components.means).size)
 
     @lazy
     def _gap_terms(self) -> GapTerms:
@@ -102,8 +77,7 @@ class _UnderMixture:
             return done.centred, distances, logits, done
 
     def _logits(self, block: Block) -> Array:
-        fused = self._fused(block)
-        return fused.logits(block.values)[0] if fused else self._measured(block)[2]
+        return self._measured(block)[2]
 
     def _blank_rows(self, block: Block) -> Array | None:
         """The rows that have no value, if the components hold a prior for them."""
@@ -126,8 +100,6 @@ class MixturePass(_UnderMixture):
     """The E step, and the sums that the M step needs."""
 
     def __call__(self, block: Block) -> MixtureSums:
-        if fused := self._fused(block):
-            return MixtureSums(fused.means, *fused.summarise(block.values, block.weights))
         if not block.compiled:
             return self._defined(block)
         kernel, values = self._kernel(block)
@@ -237,8 +209,7 @@ class LogDensities(_UnderMixture):
     def __call__(self, block: Block) -> Array:
         if block.compiled:
             return self._evaluated(block).astype(np.float64, copy=False)
-        heights = stages.responsibilities(self._logits(block), _UNDERFLOW)[1]
-        return namespace(heights).astype(heights, namespace(heights).float64, copy=False)
+        return stages.responsibilities(self._logits(block), _UNDERFLOW)[1]
 
 
 class LogLikelihood(LogDensities):

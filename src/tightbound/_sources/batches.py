@@ -134,6 +134,10 @@ def _as_floats(rows: Any) -> Floats:
 def checked_weights(sample_weight: Any, n_rows: int, start: int = 0) -> Floats:
     if sample_weight is None:
         return np.broadcast_to(1.0, n_rows)
+    if isinstance(sample_weight, str):
+        raise ValueError(
+            "sample_weight can name a column only of a lazy table; pass the column itself."
+        )
     weights = np.asarray(as_array(sample_weight), dtype=np.float64)
     if weights.shape not in ((), (n_rows,)):
         raise ValueError(

@@ -112,9 +112,7 @@ class TensorSource(Source):
             )
         while isinstance(function, Then):
             function = function.second if hasattr(function.second, "cells") else function.first
-        cells = (
-            function.cells(self._block(0, 1)) if hasattr(function, "cells") else 8 * self.n_columns
-        )
+        cells = function.cells(self.gaps) if hasattr(function, "cells") else 8 * self.n_columns
         return max(1, most // max(cells, self.n_columns))
 
     @lazy

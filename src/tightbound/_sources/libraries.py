@@ -1,8 +1,5 @@
 """Moving between array libraries. Parameters and summaries are NumPy's; a block may be any."""
 
-import shutil
-from functools import cache
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -34,12 +31,6 @@ def on_host(array: Array) -> Floats:
 
 def is_tensor(value: object) -> bool:
     return type(value) is not np.ndarray and is_torch_array(value)
-
-
-@cache
-def has_triton() -> bool:
-    """Triton comes with PyTorch for Linux, and builds its launchers with a C compiler."""
-    return find_spec("triton") is not None and any(map(shutil.which, ("gcc", "clang")))
 
 
 def ndtr(z: Array) -> Array:
