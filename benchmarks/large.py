@@ -5,9 +5,12 @@ python benchmarks/large.py [memory] [streamed] [cluster]
 
 import pickle
 import tempfile
+import time
+from functools import partial
 from pathlib import Path
 
 import dask.array as da
+import numpy as np
 import polars as pl
 from common import command, groups, main, seconds
 from distributed import Client, LocalCluster
@@ -41,25 +44,33 @@ def memory(report):
         )
 
 
+def from_a_slow_disk(rows):
+    """Batches that take time to arrive, but no work."""
+    for batch in np.split(rows, 40):
+        time.sleep(0.008)
+        yield batch
+
+
 def streamed(report):
-    columns = "components", "reading, ms", "computing, ms", "both, ms", "over the slower"
-    report.heading("A pass over 10M × 8 rows of Parquet", *columns)
+    columns = "from", "components", "reading, ms", "computing, ms", "both, ms", "over the slower"
+    report.heading("A pass over 10M × 8 rows", *columns)
     with tempfile.TemporaryDirectory() as folder:
         frame = pl.scan_parquet(write_parquet(Path(folder, "t.parquet"), 10_000_000))
         rows = frame.collect().to_numpy()
-        for size in (2, 16, 100):
-            step = pass_over(rows, size)
-            (reading, computing, both), _ = seconds(
-                lambda: sum(
-                    len(part.to_numpy()) for part in frame.collect_batches(chunk_size=1 << 18)
-                ),
-                lambda step=step: as_source(rows).reduce(step),
-                lambda step=step: as_source(frame).reduce(step),
-                repeats=3,
-            )
-            ratio = both / max(reading, computing)
-            figures = (f"{each * 1e3:.0f}" for each in (reading, computing, both))
-            report.row(size, *figures, f"{ratio:.2f}", met=ratio < 1.3)
+        waiting = partial(from_a_slow_disk, rows)
+        decoded = partial(frame.collect_batches, chunk_size=1 << 18)
+        for name, X, batches in [("Parquet", frame, decoded), ("a wait", waiting, waiting)]:
+            for size in (2, 16, 100):
+                step = pass_over(rows, size)
+                (reading, computing, both), _ = seconds(
+                    lambda batches=batches: sum(len(np.asarray(batch)) for batch in batches()),
+                    partial(as_source(rows).reduce, step),
+                    partial(as_source(X).reduce, step),
+                    repeats=3,
+                )
+                ratio = both / max(reading, computing)
+                figures = (f"{each * 1e3:.0f}" for each in (reading, computing, both))
+                report.row(name, size, *figures, f"{ratio:.2f}", met=ratio < 1.3)
 
 
 def cluster(report):

@@ -117,7 +117,10 @@ def test_a_cluster_gives_the_same_groups(client, in_pieces):
     words = "cluster", write("t.parquet"), "--columns", "a,b,c"
     expected = answer(*words)["sizes"]
     in_pieces()
-    assert answer(*words, "--scheduler", client.scheduler.address)["sizes"] == expected
+    remote = "--scheduler", client.scheduler.address
+    assert answer(*words, *remote)["sizes"] == expected
+    assert answer("classify", *words[1:], "--target", "kind", *remote)["accuracy"] > 0.98
+    assert answer("reduce", *words[1:], *remote)["rows"] == len(FRAME)
 
 
 def test_an_unreachable_scheduler_or_device_is_named(monkeypatch):

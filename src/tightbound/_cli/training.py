@@ -178,10 +178,11 @@ class LargeTraining(Training):
         if self.command.method == "logistic" and self.sizes[0]:
             rows = rows.reweighed(_has_label)
         typed = {str(label): label for label in self.target.classes} | {None: None}
-        typing = np.frompyfunc(typed.get, 1, 1)
-        return self._classifier().fit(
-            rows.edited(lambda block: block._replace(targets=typing(block.targets))), None
-        )
+
+        def with_types(block: Block) -> Block:
+            return block._replace(targets=np.array([*map(typed.get, block.targets)], dtype=object))
+
+        return self._classifier().fit(rows.edited(with_types))
 
 
 def _has_label(block: Block) -> Any:
