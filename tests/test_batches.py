@@ -33,7 +33,7 @@ def test_batches_come_close_to_the_whole_fit(whole, order):
     for batch in np.split(rows, 24):
         model.partial_fit(batch)
     assert model.score(rows) > clone(whole).fit(rows).score(rows) - 0.03
-    assert getattr(model, "n_clusters_", None) or model.n_components_ == 4
+    assert (model.n_clusters_ if hasattr(model, "n_clusters_") else model.n_components_) == 4
 
 
 def test_rows_beyond_the_sample_still_count():

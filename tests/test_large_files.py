@@ -80,7 +80,7 @@ def test_classify_apply_and_inspect(method, in_pieces):
     assert found["accuracy"] > 0.98
     assert 500 < found["rows_tested"] < 700
     run("apply", "m", "t.csv", "--out", "o.parquet")
-    assert (pl.read_parquet("o.parquet")["prediction"] == LABELS).mean() > 0.98
+    assert (pl.read_parquet("o.parquet")["prediction"].to_numpy() == LABELS).mean() > 0.98
     assert answer("inspect", "t.csv")["columns"] == [pytest.approx(column) for column in expected]
 
 
