@@ -38,12 +38,10 @@ def as_table(X: Any, estimator: Any) -> pl.DataFrame:
 
 def _from_pandas(column: Any) -> pl.Series:
     """Without pyarrow, which polars would need for most types."""
+    if column.dtype.kind == "b" and not column.hasnans:
+        return pl.Series(column.to_numpy(bool))
     if column.dtype.kind in "biuf":
-        return (
-            pl.Series(column.to_numpy(np.float64, na_value=np.nan))
-            if column.dtype.kind != "b" or column.hasnans
-            else pl.Series(column.to_numpy(bool))
-        )
+        return pl.Series(column.to_numpy(np.float64, na_value=np.nan))
     if column.dtype.name.startswith("period"):
         column = column.dt.to_timestamp()
     elif column.dtype.name.startswith(("date32", "date64")):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,7 +21,7 @@ _GPU_CELLS, _CPU_CELLS = 1 << 27, 1 << 20
 
 def device_named(name: Any) -> torch.device:
     try:
-        return torch.zeros(1, dtype=torch.float64, device=name).cpu().to(name).device
+        return torch.zeros(1, dtype=torch.float64, device=name).device
     except (AssertionError, ImportError, RuntimeError, TypeError) as error:
         reason = str(error).splitlines()[0]
         raise ValueError(f"The device {name!r} cannot be used: {reason}") from None
@@ -29,13 +29,12 @@ def device_named(name: Any) -> torch.device:
 
 def on_device(source: Source, device: torch.device) -> Source:
     """An array that fits is moved once. Other rows are moved a block at a time, in each pass."""
-    held = type(source) is ArraySource and device.type == "cuda"
-    if not held or 16 * source.n_rows * source.n_columns > torch.cuda.mem_get_info(device)[0]:
+    free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else np.inf
+    if type(source) is not ArraySource or 16 * source.values.size > free:
         return MovedSource(source, device)
-    rows = cast(ArraySource, source)
-    values = _moved(np.asarray(rows.values, rows.dtype), device)
+    values = _moved(np.asarray(source.values, source.dtype), device)
     return TensorSource(
-        values, rows.weights, rows.dtype, rows.n_threads, rows.targets, host=rows.values
+        values, source.weights, source.dtype, source.n_threads, source.targets, host=source.values
     )
 
 
