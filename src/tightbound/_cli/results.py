@@ -55,7 +55,9 @@ def inputs_of(model: Any, table: Table) -> Any:
         if name not in table.columns:
             raise InputError(f"The model needs a column {name}. {suggestion(name, table.names)}")
         if encoder and name in encoder.references_:
-            columns.append(as_text(table.cells[name], table.rules))
+            # Asking for `cells` may read the file again, which text that is at hand does not need.
+            typed = table.parsed if table.parsed[name].dtype == pl.String else table.cells
+            columns.append(as_text(typed[name], table.rules))
         else:
             columns.append(required(table, name, "The model", encoder is None, may_be_empty=True))
     return pl.DataFrame(columns)

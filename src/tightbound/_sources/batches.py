@@ -106,6 +106,20 @@ class Unpacking:
         return found
 
 
+class BatchedSource(Source):
+    """A source whose rows come in batches, which set its columns."""
+
+    unpack: Unpacking
+
+    @property
+    def n_columns(self) -> int:
+        return self.unpack.n_columns
+
+    @property
+    def columns(self) -> list[str] | None:
+        return self.unpack.names
+
+
 def names_of(rows: Any) -> list[str] | None:
     names = getattr(rows, "column_names", None) or getattr(rows, "columns", None)
     return list(names) if names is not None and all(isinstance(n, str) for n in names) else None

@@ -13,7 +13,7 @@ import dask
 import dask.array as da
 import numpy as np
 
-from tightbound._sources.batches import Unpacking, as_array, names_of
+from tightbound._sources.batches import BatchedSource, Unpacking, as_array, names_of
 from tightbound._sources.protocol import Block, Pass, SummaryT
 from tightbound._sources.source import Source
 from tightbound._typing import Array
@@ -22,7 +22,7 @@ _FAN_IN = 16
 
 
 @dataclass(frozen=True, eq=False)
-class DaskSource(Source):
+class DaskSource(BatchedSource):
     chunks: list[tuple[Any, ...]]
     """The delayed rows, labels and weights of each."""
     sizes: tuple[float, ...]
@@ -66,14 +66,6 @@ class DaskSource(Source):
         chunks = [tuple(dask.delayed(future, nout=3)[n] for n in range(3)) for future in futures]
         sizes = dask.compute(*(dask.delayed(len)(chunk[0]) for chunk in chunks))
         return cls(chunks, sizes, Unpacking(n_columns), n_threads)
-
-    @property
-    def n_columns(self) -> int:
-        return self.unpack.n_columns
-
-    @property
-    def columns(self) -> list[str] | None:
-        return self.unpack.names
 
     def reduce(self, summarise: Pass[SummaryT]) -> SummaryT:
         terms, add = self._on_each(_reduce_chunk, summarise), dask.delayed(_total)

@@ -10,9 +10,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tightbound._sources.array import ArraySource
-from tightbound._sources.batches import Batch, Unpacking
+from tightbound._sources.batches import Batch, BatchedSource, Unpacking
 from tightbound._sources.protocol import Block, Pass, SummaryT
-from tightbound._sources.source import Source
 from tightbound._sources.threads import TreeSum
 from tightbound._typing import Array
 
@@ -23,7 +22,7 @@ AFRESH = "Pass a function that starts again from the first row each time that it
 
 
 @dataclass(frozen=True, eq=False)
-class StreamSource(Source):
+class StreamSource(BatchedSource):
     """The next batch is read while the last is worked on. A change between passes is refused."""
 
     open_items: Callable[[], Iterable[Any]]
@@ -36,14 +35,6 @@ class StreamSource(Source):
     gaps: bool = False
     first_pass: list[tuple[int, int]] = field(default_factory=list)
     """Its rows and its checksum, once there has been one."""
-
-    @property
-    def n_columns(self) -> int:
-        return self.unpack.n_columns
-
-    @property
-    def columns(self) -> list[str] | None:
-        return self.unpack.names
 
     def reduce(self, summarise: Pass[SummaryT]) -> SummaryT:
         tree: TreeSum[SummaryT] = TreeSum()
