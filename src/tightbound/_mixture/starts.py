@@ -48,7 +48,7 @@ def without_gaps(sample: ArraySource, means: Floats) -> ArraySource:
     enough = min(max(sample.n_rows // 3, 50), sample.n_rows)
     fuller = sample.take(np.flatnonzero(counts <= np.sort(counts)[enough - 1]))
     values = np.where(np.isnan(fuller.values), means, fuller.values)
-    return replace(fuller, values=values, gaps=False)
+    return replace(fuller, values=values)  # still flagged, which spares compiling a second kernel
 
 
 def spread_out(sample: ArraySource, size: int, metric: Floats, rng: Generator) -> Floats:
@@ -110,7 +110,8 @@ def neighbour_metric(sample: ArraySource, variances: Floats, rng: Generator) -> 
     values = values - values.mean(0)
     askers = rng.permutation(len(values))[:256]
     floor = np.diag(1e-6 * variances)
-    metric = _linalg.whiten((sample.reduce(MomentsPass()).covariance + floor)[None])[0]
+    whole = sample.knowing(compiled=False).reduce(MomentsPass()).covariance
+    metric = _linalg.whiten((whole + floor)[None])[0]
     for _ in range(20):
         points = values @ metric.T
         distances = np.vecdot(points, points) - 2 * points[askers] @ points.T
