@@ -15,8 +15,9 @@ from scipy.special import expit, log_expit, log_softmax, logsumexp, softmax
 import tightbound as tb
 from tightbound._logistic import fitting, sigmoid
 from tightbound._logistic.designs import Frame
-from tightbound._logistic.passes import TwoClassPass
-from tightbound._logistic.posterior import Posterior, Probabilities
+from tightbound._logistic.passes import ManyClassPass, TwoClassPass
+from tightbound._logistic.posterior import Posterior
+from tightbound._logistic.predictions import Likeliest, Probabilities
 from tightbound.variational import Block, Gaussian, MomentsPass
 
 Regression = tb.BayesianLogisticRegression
@@ -64,6 +65,49 @@ def test_the_kernels_equal_their_definitions(seed, n_rows, n_columns, size, inte
     defined, compiled = map(MomentsPass(diagonal=True), blocks)
     np.testing.assert_allclose(compiled.mean, defined.mean, **close)
     np.testing.assert_allclose(compiled.scatter, defined.scatter, **close)
+
+
+@given(
+    st.integers(0, 10**6),
+    st.sampled_from([1, 33, 256, 600]),
+    st.sampled_from([1, 2, 7, 20]),
+    st.integers(3, 7),
+    st.sampled_from([0.05, 1.0, 20.0]),
+    st.booleans(),
+)
+def test_the_many_class_kernels_equal_their_definitions(
+    seed, n_rows, n_columns, n_classes, size, intercept
+):
+    rng = np.random.default_rng(seed)
+    frame = Frame(rng.normal(0, 100, n_columns), rng.uniform(0.1, 9, n_columns), intercept)
+    rows, width = frame.origin + frame.scale * rng.normal(size=(n_rows, n_columns)), frame.size
+    root = np.eye(n_classes * width) + rng.normal(0, 0.03, (n_classes * width,) * 2)
+    q = Gaussian(rng.normal(0, size, len(root)), root @ root.T * width / size)
+    weights, targets = rng.random(n_rows), rng.integers(n_classes, size=n_rows)
+    blocks = [Block(rows, weights, 0, compiled, targets) for compiled in (False, True)]
+    summarise = ManyClassPass(frame, q)
+    defined, compiled = map(summarise, blocks)
+    close = {"rtol": 1e-4, "atol": 1e-4 * n_rows}  # each stops tilting within 1e-5
+    np.testing.assert_allclose(compiled.value, defined.value, rtol=1e-7)
+    np.testing.assert_allclose(compiled.gradient, defined.gradient, **close)
+    np.testing.assert_allclose(compiled.curvature, defined.curvature, **close)
+    posterior = Posterior(frame, q.mean.reshape(n_classes, -1), summarise)
+    shares = [Probabilities(posterior)(block) for block in blocks]
+    np.testing.assert_allclose(*shares, rtol=1e-8, atol=1e-290)
+    for block in blocks:
+        np.testing.assert_array_equal(Likeliest(posterior)(block), shares[0].argmax(1))
+
+
+@pytest.mark.parametrize("change", [np.asarray, sparse.csr_array, lambda rows: 5 - 3 * rows])
+def test_a_rare_flag_gets_a_modest_coefficient_in_any_coding(change):
+    rows, labels = labelled(5000, 3)
+    flag = np.zeros(5000)
+    flag[np.flatnonzero(labels == 0)[-3:]] = 1
+    rows = np.c_[rows, flag]
+    plain, changed = (Regression().fit(each, labels) for each in (rows, change(rows)))
+    assert -4 < plain.coef_[0, -1] < 0
+    assert not plain.support_[-1]
+    np.testing.assert_allclose(changed.predict_proba(change(rows)), plain.predict_proba(rows), 1e-4)
 
 
 def test_the_definition_uses_only_the_array_api():

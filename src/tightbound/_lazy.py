@@ -1,6 +1,7 @@
-"""A property that is computed once."""
+"""Values that are computed once."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from typing import Any, Generic, TypeVar
 
 Value = TypeVar("Value")
@@ -20,3 +21,10 @@ class lazy(Generic[Value]):
             return self  # type: ignore[return-value]
         value = instance.__dict__[self.name] = self.compute(instance)
         return value
+
+
+class PickledByFields:
+    """For a dataclass whose cached values suit only the processor that made them."""
+
+    def __reduce__(self: Any) -> tuple[Any, ...]:
+        return type(self), tuple(getattr(self, each.name) for each in fields(self) if each.init)

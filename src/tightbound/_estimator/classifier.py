@@ -15,7 +15,7 @@ from tightbound._sources.batches import as_array
 from tightbound._sources.libraries import is_tensor
 from tightbound._sources.opening import is_elsewhere
 from tightbound._sources.protocol import cost_of
-from tightbound._typing import Floats, Rows
+from tightbound._typing import Floats, Indices, Rows
 
 
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
@@ -25,10 +25,16 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     def _ranker(self) -> Callable[[Block], Floats]:
         """A function that gives each row a number for each class: the higher, the likelier."""
 
+    def _chooser(self) -> Callable[[Block], Indices]:
+        """A function that gives the index of each row's likeliest class."""
+        rank = self._ranker()
+        return Then(rank, lambda ranks: ranks.argmax(1), cost_of(rank, self.n_features_in_))
+
     def predict(self, X: Rows) -> Any:
         """Each row's most probable class."""
-        classes = getattr(self, "classes_", np.empty(0))
-        return self._finished(X, lambda ranks: classes[ranks.argmax(1)])
+        rows = rows_to_predict(self, X)
+        choose = self._chooser()
+        return rows.map(Then(choose, self.classes_.take, cost_of(choose, rows.n_columns)))
 
     def score(self, X: Rows, y: Any = None, sample_weight: Any = None) -> float:
         """The accuracy."""
@@ -39,12 +45,12 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             truth, guesses, weights = given
             return float(accuracy_score(truth, guesses, sample_weight=weights))
         rows = open_rows(self, X, sample_weight, y, known=True, fitting=False)
-        rank, classes = self._ranker(), self.classes_
+        choose, classes = self._chooser(), self.classes_
 
         def count(block: Block) -> Floats:
             if block.targets is None:
                 raise ValueError("score needs y: an array, a column's name, or part of each batch.")
-            right = classes[rank(block).argmax(1)] == block.targets
+            right = classes[choose(block)] == block.targets
             return np.array([block.weights @ right, block.weights.sum()])
 
         right, total = check_for(self, rows, X).as_read(rows).reduce(count)

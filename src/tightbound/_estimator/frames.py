@@ -11,6 +11,17 @@ from tightbound._text import suggestion
 from tightbound._typing import Floats, Indices
 
 
+def numbers_in(X: Any) -> Floats | None:
+    """The values of a pandas or polars frame, if all its columns are plain numbers."""
+    if hasattr(X, "iloc") and X.ndim == 2:
+        kinds = set(X.dtypes.to_numpy())
+        if kinds and all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds):
+            return X.to_numpy(np.result_type(*kinds))
+    elif hasattr(X, "lazy") and all(kind.is_float() or kind.is_integer() for kind in X.dtypes):
+        return X.to_numpy()
+    return None
+
+
 def shaped_like(X: Any, values: Floats) -> Any:
     """A pandas or polars frame with the names and index of X, if X is one."""
     if is_elsewhere(X) or not hasattr(X, "columns"):

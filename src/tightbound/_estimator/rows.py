@@ -8,8 +8,10 @@ import numpy as np
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from tightbound._estimator.frames import numbers_in
 from tightbound._estimator.values import LARGEST_VALUE, Check, names_in
 from tightbound._sources import Source, in_memory
+from tightbound._sources.batches import names_of
 from tightbound._sources.opening import is_elsewhere, moved_to, open_elsewhere
 
 
@@ -56,21 +58,28 @@ def open_rows(
                 f"{estimator.n_features_in_} features as input."
             )
         return moved_to(estimator.device, source)
-    if not _is_plain(X) or (
-        known and (names is not None or X.shape[1] != estimator.n_features_in_)
-    ):
-        leniency = {"accept_sparse": estimator.takes_sparse, "ensure_all_finite": False}
+    if known and not _has_its_columns(estimator, X):
         with _naming_the_column(X):
-            if known:
-                X = validate_data(estimator, X, reset=False, **leniency)
-            else:
-                X = check_array(X, estimator=estimator, input_name="X", **leniency)
-    return moved_to(estimator.device, in_memory(X, sample_weight, estimator.n_jobs))
+            values = validate_data(estimator, X, reset=False, **_leniency(estimator))
+    else:
+        values = as_numbers(estimator, X)
+    return moved_to(estimator.device, in_memory(values, sample_weight, estimator.n_jobs))
+
+
+def as_numbers(estimator: Any, X: Any) -> Any:
+    """Plain numbers skip scikit-learn's checks, which outlast a small pass."""
+    values = X if type(X) is np.ndarray else numbers_in(X)
+    if values is not None and values.ndim == 2 and values.dtype.kind in "biuf" and values.size:
+        return values
+    with _naming_the_column(X):
+        return check_array(X, estimator=estimator, input_name="X", **_leniency(estimator))
 
 
 def remember_columns(estimator: Any, X: Any, source: Source) -> None:
-    if is_elsewhere(X) or _is_plain(X):
+    if is_elsewhere(X) or type(X) is np.ndarray:
         set_columns(estimator, source.n_columns, source.columns)
+    elif (names := names_of(X)) and len(set(names)) == len(names):
+        set_columns(estimator, source.n_columns, names)
     else:
         validate_data(estimator, X, skip_check_array=True)
 
@@ -98,6 +107,12 @@ def _naming_the_column(X: Any) -> Iterator[None]:
         raise
 
 
-def _is_plain(X: Any) -> bool:
-    """Whether scikit-learn's checks, which outlast a small pass, would have nothing to do."""
-    return type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and X.size > 0
+def _leniency(estimator: Any) -> dict[str, bool]:
+    return {"accept_sparse": estimator.takes_sparse, "ensure_all_finite": False}
+
+
+def _has_its_columns(estimator: Any, X: Any) -> bool:
+    names = getattr(estimator, "feature_names_in_", None)
+    if names is None:
+        return type(X) is np.ndarray and X.shape[1:] == (estimator.n_features_in_,)
+    return bool(names_of(X) == names.tolist())

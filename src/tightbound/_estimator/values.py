@@ -9,6 +9,7 @@ from scipy import sparse
 from tightbound._sources import ArraySource, Block, Source, namespace, on_host
 from tightbound._sources.array import repays_compiling
 from tightbound._sources.source import Census
+from tightbound._sources.sparse import SparseSource
 from tightbound._typing import Array
 
 # Sums of squares must stay finite.
@@ -52,10 +53,11 @@ class Check:
         return known
 
     def as_read(self, source: Source) -> Source:
-        """Where a pass of its own would read the rows twice, each block is checked as it comes."""
-        return (
-            self.of_all(source) if isinstance(source, ArraySource) else source.edited(_AsRead(self))
-        )
+        """A pass of its own would read the rows twice, so many are checked as they come."""
+        few = isinstance(source, ArraySource) and not source.compiled
+        if few or isinstance(source, SparseSource):
+            return self.of_all(source)
+        return source.edited(_AsRead(self))
 
     def __call__(self, block: Block) -> _Found:
         is_sparse = sparse.issparse(block.values)
@@ -105,7 +107,11 @@ class _AsRead:
     cost, portable = 8, True
 
     def __call__(self, block: Block) -> Block:
-        return block._replace(gaps=self.check(block).n_gaps > 0)
+        found = self.check(block)
+        if found.largest > _LARGEST_FLOAT32:
+            xp = namespace(block.values)
+            block = block._replace(values=xp.astype(block.values, xp.float64, copy=False))
+        return block._replace(gaps=True) if found.n_gaps else block
 
 
 def without_blank_rows(source: Source, X: Any, empty_columns: bool = False) -> Source:

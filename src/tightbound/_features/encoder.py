@@ -206,7 +206,9 @@ def _doubt(n_columns: int) -> float:
 
 
 def _is_empty(column: pl.Series) -> bool:
-    return (column.fill_nan(None) if column.dtype.is_float() else column).is_null().all()
+    if column.dtype.is_float():
+        return bool(np.isnan(column.to_numpy()).all())
+    return column.null_count() == len(column)
 
 
 def _require(known: Sequence[str], names: Sequence[str]) -> None:

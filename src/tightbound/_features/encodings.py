@@ -26,13 +26,8 @@ class Number:
         return [f"log({self.name})" if self.logged else self.name]
 
     def encode(self, column: pl.Series) -> Floats:
-        numbers = self._converted(column)
-        if len(rows := (numbers.is_null() & column.is_not_null()).arg_true()):
-            raise ValueError(
-                f"Column {self.name} must hold {'dates' if self.dated else 'numbers'}, but has "
-                f"{str(column[rows[0]])[:40]!r} in row {rows[0] + 1}."
-            )
-        values = numbers.to_numpy()
+        is_plain = column.dtype.is_numeric() and not self.dated
+        values = (column.cast(pl.Float64) if is_plain else self._parsed(column)).to_numpy()
         if len(bad := np.flatnonzero(np.isinf(values) | (self.logged & (values <= 0)))):
             need = (
                 "a logarithm needs a positive number" if self.logged else "infinity cannot be used"
@@ -41,6 +36,15 @@ class Number:
                 f"Column {self.name} has {values[bad[0]]:g} in row {bad[0] + 1}, but {need}."
             )
         return (np.log(values) if self.logged else values)[:, None]
+
+    def _parsed(self, column: pl.Series) -> pl.Series:
+        numbers = self._converted(column)
+        if len(rows := (numbers.is_null() & column.is_not_null()).arg_true()):
+            raise ValueError(
+                f"Column {self.name} must hold {'dates' if self.dated else 'numbers'}, but has "
+                f"{str(column[rows[0]])[:40]!r} in row {rows[0] + 1}."
+            )
+        return numbers
 
     def _converted(self, column: pl.Series) -> pl.Series:
         if self.dated and column.dtype == pl.String:

@@ -11,11 +11,11 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from tightbound._estimator import arguments
-from tightbound._estimator.base import Estimator
+from tightbound._estimator.base import Transformer
 from tightbound._estimator.folds import fit_with, held_out_losses, rows_of, stratified_folds
 from tightbound._estimator.labels import encode_labels
 from tightbound._estimator.listing import Listing
-from tightbound._estimator.rows import rows_to_fit, rows_to_predict, set_columns
+from tightbound._estimator.rows import rows_to_fit, set_columns
 from tightbound._features.encoder import TableEncoder
 from tightbound._features.pca import PCA
 from tightbound._features.scaler import Scaler
@@ -28,7 +28,7 @@ from tightbound.variational._progress import Verbose, reporter
 _FIRST_SIZES = [1, 2, 3, 4, 6, 8, 12, 16]
 
 
-class FewerFeatures(MetaEstimatorMixin, ClassifierMixin, Estimator):  # type: ignore[misc]
+class FewerFeatures(MetaEstimatorMixin, ClassifierMixin, Transformer):  # type: ignore[misc]
     """Fits a classifier to the most telling columns, or to the leading principal components.
 
     With few rows, the error first falls and then rises again as features are added. `errors_`
@@ -113,12 +113,7 @@ class FewerFeatures(MetaEstimatorMixin, ClassifierMixin, Estimator):  # type: ig
 
     def transform(self, X: Any) -> Floats:
         """The features that the classifier sees."""
-        check_is_fitted(self)
-        table = X if self.encoder_ is not None else _whole(rows_to_predict(self, X))
-        return self._ranked.features(table)[:, self._ranked.outputs(self.n_features_)]
-
-    def fit_transform(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Floats:
-        return self.fit(X, y, sample_weight).transform(X)
+        return self._features(X)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         check_is_fitted(self)
@@ -130,17 +125,23 @@ class FewerFeatures(MetaEstimatorMixin, ClassifierMixin, Estimator):  # type: ig
         return np.array(names, dtype=object)[self._ranked.outputs(self.n_features_)]
 
     def predict(self, X: Any) -> Any:
-        features = self.transform(X)
+        features = self._features(X)
         return self.classifier_.predict(features)
 
     def predict_proba(self, X: Any) -> Any:
-        features = self.transform(X)
+        features = self._features(X)
         return self.classifier_.predict_proba(features)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.transformer_tags = get_tags(TableEncoder()).transformer_tags
+        tags.transformer_tags.preserves_dtype = ["float64"]
         return tags
+
+    def _features(self, X: Any) -> Floats:
+        """As an array, whatever `set_output` has made of `transform`."""
+        check_is_fitted(self)
+        table = X if self.encoder_ is not None else _whole(rows_to_fit(self, X, None, again=True))
+        return self._ranked.features(table)[:, self._ranked.outputs(self.n_features_)]
 
     def _ranking(self, table: Any, targets: Indices, n_classes: int, weights: Floats) -> "Ranking":
         encoder = self.encoder and clone(self.encoder).fit(table, sample_weight=weights)

@@ -3,26 +3,29 @@
 from contextlib import nullcontext
 from dataclasses import dataclass
 from numbers import Integral, Real
+from operator import iadd, isub
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
-from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from tightbound._estimator import arguments
 from tightbound._estimator import rows as door
 from tightbound._estimator.base import Transformer
-from tightbound._estimator.values import without_blank_rows
+from tightbound._estimator.values import Check, without_blank_rows
 from tightbound._features import gaussian
 from tightbound._features.expansion import Expander, Expansion, Size, filled_deviations
 from tightbound._lazy import lazy
 from tightbound._mixture.passes import Expected
 from tightbound._sources import Block, Source, beside, namespace, on_host, single_threaded_blas
+from tightbound._sources.libraries import change_rows
 from tightbound._sources.opening import as_source, is_elsewhere
 from tightbound._typing import Array, Floats, Rows
+
+_NEAR_IN_SINGLE, _NEAR_IN_DOUBLE = 30, 1000
 
 
 class PCA(ClassNamePrefixFeaturesOutMixin, Transformer):  # type: ignore[misc]
@@ -114,14 +117,20 @@ class PCA(ClassNamePrefixFeaturesOutMixin, Transformer):  # type: ignore[misc]
     def inverse_transform(self, X: Rows) -> Floats:
         """The rows of the subspace that have these coordinates."""
         check_is_fitted(self)
-        scores = as_source(X if is_elsewhere(X) else check_array(X), n_jobs=self.n_jobs)
+        scores = as_source(X if is_elsewhere(X) else door.as_numbers(self, X), n_jobs=self.n_jobs)
         if scores.n_columns != self.n_components_:
             raise ValueError(
                 f"X has {scores.n_columns} columns, not the {self.n_components_} components."
             )
         sds = np.sqrt(self.explained_variance_)[:, None] if self.whiten else 1.0
         axes, mean = self.components_ * sds, self.mean_
-        return scores.map(lambda block: (block.values @ axes + mean).astype(block.values.dtype))
+
+        def expand(block: Block) -> Floats:
+            rows = block.values @ axes
+            change_rows(iadd, rows, mean)
+            return rows.astype(block.values.dtype, copy=False)
+
+        return Check(None, takes_gaps=False).as_read(scores).map(expand)
 
     @property
     def _n_features_out(self) -> int:
@@ -188,14 +197,27 @@ class Projection:
             gaussian.filler(moments) if moments and len(moments.mean) <= gaussian.WIDEST else None
         )
 
+    @lazy
+    def _reach(self) -> float:
+        """The values' size over the sd of the faintest output: what rounding is magnified by."""
+        spectrum, size = self.expansion.spectrum, self.matrix.shape[1]
+        squares = spectrum.mean @ spectrum.mean + spectrum.total
+        return float(np.sqrt(squares) / (np.sqrt(spectrum.variances[size - 1]) + 1e-150))
+
     def __call__(self, block: Block) -> Array:
         values, mean = block.values, self.expansion.spectrum.mean
         if sparse.issparse(values):
             return values @ self.matrix - mean @ self.matrix
         if block.gaps and self._filler:
             values = self._filler(block)
-        centred = values - beside(values, mean)
-        if block.gaps and not self._filler:
-            centred = beside(values, filled_deviations(on_host(centred), self.expansion.spectrum))
-        scores = centred @ beside(values, self.matrix)
-        return namespace(values).astype(scores, values.dtype, copy=False)
+        elif block.gaps:
+            filled = filled_deviations(on_host(values) - mean, self.expansion.spectrum)
+            values, mean = beside(values, filled), 0 * mean
+        xp, dtype = namespace(values), block.values.dtype
+        if self._reach < (_NEAR_IN_DOUBLE if dtype == xp.float64 else _NEAR_IN_SINGLE):
+            # Centring the result spares a copy of the rows.
+            scores = values @ xp.astype(beside(values, self.matrix), values.dtype)
+            change_rows(isub, scores, mean @ self.matrix)
+        else:
+            scores = (values - beside(values, mean)) @ beside(values, self.matrix)
+        return xp.astype(scores, dtype, copy=False)

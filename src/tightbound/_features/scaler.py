@@ -2,6 +2,7 @@
 
 from copy import copy
 from dataclasses import dataclass
+from operator import iadd, imul, isub, itruediv
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 from tightbound._estimator import arguments
 from tightbound._estimator.base import Transformer
 from tightbound._estimator.rows import check_for, open_rows, remember_columns, rows_to_predict
-from tightbound._sources import Block, Source, beside, densified, namespace, on_host
+from tightbound._lazy import lazy
+from tightbound._sources import Block, Source, densified, namespace, on_host
+from tightbound._sources.libraries import change_rows
 from tightbound._sources.opening import is_elsewhere
 from tightbound._typing import Array, Floats, Rows
 from tightbound.variational import ColumnsPass, Moments
@@ -137,11 +140,20 @@ class _Rescale:
 
     portable = True
 
+    @lazy
+    def _suits_float32(self) -> bool:
+        near = np.abs(self.mean) < 30 * self.scale
+        return bool((near & (np.abs(np.log10(self.scale)) < 12)).all())
+
     def __call__(self, block: Block) -> Array:
         values = densified(block.values)
-        mean, scale = beside(values, self.mean), beside(values, self.scale)
-        moved = (values - mean) / scale if self.forward else values * scale + mean
-        return namespace(values).astype(moved, values.dtype, copy=False)
+        xp = namespace(values)
+        keeps = values.dtype == xp.float64 or self._suits_float32
+        moved = xp.astype(values, values.dtype if keeps else xp.float64)
+        steps = [(isub, self.mean), (itruediv, self.scale)]
+        for change, by in steps if self.forward else [(imul, self.scale), (iadd, self.mean)]:
+            change_rows(change, moved, by)
+        return xp.astype(moved, values.dtype, copy=False)
 
 
 class _Measure:

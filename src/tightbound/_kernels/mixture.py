@@ -118,17 +118,23 @@ def summarise(
         )
         load_numbers(weights, start, size, padded, factors)
 
-        log_likelihood = entropy = zero
+        log_likelihood = entropy = logs = zero
+        product = zero + 1.0
         for at in range(0, padded, step):
             largest = to_logits(table, at, offsets, slopes, farthest)
             mass, moment = exponentiate(table, at, largest, cutoff)
-            weight, log_mass = pack(factors, at), log1p(mass - 1.0)
+            weight = pack(factors, at)
             factor = weight / mass
             store(factors, at, factor)
-            log_likelihood += weight * (largest + log_mass)
-            entropy += weight * log_mass - factor * moment
-        totals[0] += total(log_likelihood)
-        totals[1] += total(entropy)
+            log_likelihood += weight * largest
+            entropy -= factor * moment
+            # Rows of one weight share a logarithm. Padding has none, and ends the tile.
+            product *= mass
+            if weights.strides[0] or at + 2 * step > size or at % (4 * step) == 3 * step:
+                logs += weight * log1p(product - 1.0)
+                product = zero + 1.0
+        totals[0] += total(log_likelihood + logs)
+        totals[1] += total(entropy + logs)
 
         rows_loaded = False
         for k in range(means.shape[0]):

@@ -66,11 +66,10 @@ def squares(x: Floats, weights: Floats, origin: Floats) -> Floats:
 
 
 def products(x: Floats, weights: Floats, origin: Floats) -> tuple[Floats, Floats]:
-    """Σ w y and Σ w y yᵀ, where y = x − origin."""
+    """Σ w y and the lower triangle of Σ w y yᵀ, where y = x − origin."""
     size, width = x.shape[1], round_up(x.shape[1], 4)
     padded, first, second = np.zeros((1, width)), np.zeros((1, width)), np.zeros((1, width, width))
     padded[0, :size] = origin
     tiles = tile_of(size), tile_of(1)[0]
     _compiled(_products, x.dtype, 2, 2, 1, 2, 3)(x, weights, padded, *tiles, first, second)
-    lower = np.tril(second[0, :size, :size])
-    return first[0, :size], lower + np.tril(lower, -1).T
+    return first[0, :size], second[0, :size, :size]

@@ -1,7 +1,7 @@
 """Loading rows into a tile that stays in cache."""
 
 from tightbound._kernels.compiling import stage
-from tightbound._kernels.simd import item, lanes, pack, store
+from tightbound._kernels.simd import filled, item, lanes, pack, store
 from tightbound._typing import Floats
 
 TILE = 256
@@ -31,7 +31,12 @@ def load_rows(x: Floats, start: int, size: int, rows: Floats) -> None:
 @stage
 def load_numbers(numbers: Floats, start: int, size: int, padded: int, out: Floats) -> None:
     """One number for each row of the tile, and 0 for the padding."""
-    for n in range(size):
-        out[n] = item(numbers, start + n)
+    step = lanes(pack(out, 0))
+    if numbers.strides[0] == 0:
+        for at in range(0, padded, step):
+            store(out, at, filled(pack(out, 0), item(numbers, 0)))
+    else:
+        for n in range(size):
+            store(out, n, item(numbers, start + n))
     for n in range(size, padded):
-        out[n] = 0.0
+        store(out, n, 0.0)

@@ -11,7 +11,8 @@ import numpy as np
 
 from tightbound._estimator.reservoir import Reservoir
 from tightbound._logistic.fitting import Climbed, Fitting
-from tightbound._logistic.posterior import Posterior, Probabilities
+from tightbound._logistic.posterior import Posterior
+from tightbound._logistic.predictions import Probabilities
 from tightbound._sources import ArraySource, Source, in_memory
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 65_536, 1 << 22

@@ -37,20 +37,15 @@ class Frame:
         return np.where(np.abs(self.origin) > 1e4 * self.scale, self.origin, 0.0)
 
     def features(self, values: Any) -> Array:
-        """φ itself, dense."""
+        """φ itself, dense: features by rows."""
         values = densified(values)
         xp = namespace(values)
-        features = xp.ones((values.shape[0], self.size), dtype=xp.float64, device=values.device)
-        origin, scale = (beside(values, a) for a in (self.origin, self.scale))
-        features[:, : len(self.scale)] = (values - origin) / scale
+        features = xp.ones((self.size, values.shape[0]), dtype=xp.float64, device=values.device)
+        slopes = features[: len(self.scale), :]
+        slopes[...] = values.mT
+        slopes -= beside(values, self.origin[:, None])
+        slopes /= beside(values, self.scale[:, None])
         return features
-
-    def design(self, values: Any) -> "Design":
-        return (
-            SparseDesign(self, values)
-            if sparse.issparse(values)
-            else DenseDesign(self.features(values))
-        )
 
     def raw(self, parameters: Floats) -> Floats:
         """Coefficients of φ, along the last axis, as those of x and a raw intercept."""
@@ -61,53 +56,46 @@ class Frame:
 
 
 @dataclass(frozen=True)
-class DenseDesign:
-    features: Floats
+class Design:
+    """Products with φ, or with its squares, that never form it. Tables are logits by rows.
 
-    def times(self, matrix: Floats, squared: bool = False) -> Floats:
-        """φ M, or with each feature squared."""
-        return (self.features**2 if squared else self.features) @ matrix
-
-    def transposed_times(self, matrix: Floats, squared: bool = False) -> Floats:
-        """φᵀ M, or with each feature squared."""
-        return (self.features**2 if squared else self.features).T @ matrix
-
-
-@dataclass(frozen=True)
-class SparseDesign:
-    """The same products. Centring would fill the matrix, so it is done to the results."""
+    Centring would copy dense rows and fill sparse ones, so it is done to the results.
+    """
 
     frame: Frame
     values: Any
 
     def times(self, matrix: Floats, squared: bool = False) -> Floats:
-        origin, scale = self.frame.origin, self.frame.scale[:, None]
-        slopes, intercept = matrix[: len(origin)], matrix[len(origin) :].sum(0)
-        if not squared:
-            slopes = slopes / scale
-            return self.values @ slopes + (intercept - origin @ slopes)
-        slopes = slopes / scale**2
-        return self._excess_squares() @ slopes + (intercept + self._near_squares @ slopes)
+        """M φ, for each row."""
+        cells, offsets = self._squares if squared else self._cells
+        size = len(offsets)
+        slopes = matrix[:, :size] / self.frame.scale ** (1 + squared)
+        products = np.ascontiguousarray(slopes @ cells.T)
+        products += (slopes @ offsets + matrix[:, size:].sum(1))[:, None]
+        return products
 
-    def transposed_times(self, matrix: Floats, squared: bool = False) -> Floats:
-        origin, scale, totals = self.frame.origin[:, None], self.frame.scale[:, None], matrix.sum(0)
-        if squared:
-            products = (
-                self._excess_squares().T @ matrix + self._near_squares[:, None] * totals
-            ) / scale**2
-        else:
-            products = (self.values.T @ matrix - origin * totals) / scale
-        return np.vstack([products, totals]) if self.frame.intercept else products
+    def summed(self, factors: Floats, squared: bool = False) -> Floats:
+        """Σ f φ over the rows, for each logit's factors f, laid end to end."""
+        cells, offsets = self._squares if squared else self._cells
+        totals = factors.sum(1, keepdims=True)
+        sums = (factors @ cells + totals * offsets) / self.frame.scale ** (1 + squared)
+        return (np.hstack([sums, totals]) if self.frame.intercept else sums).ravel()
 
-    @property
-    def _near_squares(self) -> Floats:
-        return (self.frame.origin - self.frame.far_origin) ** 2
+    @lazy
+    def _cells(self) -> tuple[Any, Floats]:
+        """x − origin, as a matrix and a row to add to it."""
+        far = self.frame.far_origin
+        if not far.any() or sparse.issparse(self.values):
+            return self.values.astype(np.float64, copy=False), -self.frame.origin
+        return self.values - far, far - self.frame.origin
 
-    def _excess_squares(self) -> Any:
-        """(x − origin)², less what it is at x = 0."""
-        x = self.values
-        cells = (x.data - self.frame.origin[x.indices]) ** 2 - self._near_squares[x.indices]
-        return sparse.csr_array((cells, x.indices, x.indptr), x.shape)
-
-
-Design = DenseDesign | SparseDesign
+    @lazy
+    def _squares(self) -> tuple[Any, Floats]:
+        """(x − origin)², likewise."""
+        x, origin = self.values, self.frame.origin
+        if not sparse.issparse(x):
+            centred = x - origin
+            return np.square(centred, out=centred), np.zeros_like(origin)
+        at_zero = (origin - self.frame.far_origin) ** 2
+        cells = (x.data - origin[x.indices]) ** 2 - at_zero[x.indices]
+        return sparse.csr_array((cells, x.indices, x.indptr), x.shape), at_zero

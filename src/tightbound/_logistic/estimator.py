@@ -17,7 +17,8 @@ from tightbound._estimator.listing import Listing
 from tightbound._estimator.rows import remember_columns, rows_to_fit, rows_to_predict
 from tightbound._logistic import batches
 from tightbound._logistic.fitting import Belief, Climbed, Fitting
-from tightbound._logistic.posterior import Intervals, Posterior, Probabilities
+from tightbound._logistic.posterior import Posterior
+from tightbound._logistic.predictions import Intervals, Likeliest, Probabilities
 from tightbound._sources import Source, single_threaded_blas
 from tightbound._typing import Floats, Rows
 from tightbound.variational._progress import Verbose, reporter
@@ -199,6 +200,9 @@ class BayesianLogisticRegression(Classifier):
     def _ranker(self) -> Probabilities:
         return Probabilities(self._posterior)
 
+    def _chooser(self) -> Likeliest:
+        return Likeliest(self._posterior)
+
     def predict_interval(self, X: Rows, level: float = 0.95) -> Floats:
         """Central posterior intervals, as (lower, upper) along the last axis.
 
@@ -297,8 +301,10 @@ def _logs(shares: Floats) -> Floats:
 
 
 def _log_odds(shares: Floats) -> Floats:
-    logs = _logs(shares)
-    return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
+    if shares.shape[1] > 2:
+        return _logs(shares)
+    shares = np.maximum(shares, 1e-300)
+    return np.log(shares[:, 1] / shares[:, 0])
 
 
 def _checked_level(level: float) -> float:

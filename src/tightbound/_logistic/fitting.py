@@ -9,6 +9,7 @@ from tightbound._logistic.model import FactorisedLogistic, Logistic, State
 from tightbound._logistic.passes import LogisticSums, UnderPosterior
 from tightbound._logistic.posterior import Posterior
 from tightbound._logistic.priors import GivenPrior, LearnedPrior, Prior
+from tightbound._logistic.scales import ScalesPass
 from tightbound._logistic.span import Span
 from tightbound._sources import ArraySource, Source, in_memory
 from tightbound._sources.sampling import Chance
@@ -42,6 +43,10 @@ class Belief:
     @property
     def standardised(self) -> bool:
         return isinstance(self.variance, str)
+
+    @property
+    def is_learned(self) -> bool:
+        return self.is_named("auto") or self.is_named("ard")
 
     @property
     def per_column(self) -> bool:
@@ -134,10 +139,9 @@ class Fitting:
         intercept, zeros = self.belief.intercept_variance is not None, np.zeros(source.n_columns)
         if not standardised:
             return Frame(zeros, np.asarray(self.belief.variance) ** -0.5, intercept)
-        moments = source.reduce(MomentsPass(diagonal=True))
-        sd, size = np.sqrt(np.maximum(moments.covariance, 0)), np.abs(moments.mean)
-        scale = np.where(sd > 1e-15 * size, sd, np.where(size > 0, size, 1.0))
-        return Frame(moments.mean if intercept else zeros, scale, intercept)
+        scales, learned = source.reduce(ScalesPass()), self.belief.is_learned
+        origin = scales.moments.mean if intercept else zeros
+        return Frame(origin, scales.unit if learned else scales.sd, intercept)
 
     def _prior(
         self, frame: Frame, means: Floats, source: Source, dense: bool, in_span: bool = False

@@ -16,7 +16,7 @@ from tightbound._logistic.passes import (
 from tightbound._logistic.priors import Prior
 from tightbound._sources import ArraySource, Pass, Source
 from tightbound._typing import Floats
-from tightbound.variational import Gaussian, Model, Step
+from tightbound.variational import Gaussian, Model, Step, _linalg
 
 _RECOVERY, _LEAST_STRIDE = 1.2, 0.03
 
@@ -57,7 +57,7 @@ class Logistic(Model[State, LogisticSums]):
 
     def update(self, state: State, summary: LogisticSums) -> State:
         """S⁻¹ = S0⁻¹ + curvature, and m moves by S times the bound's gradient."""
-        curvature = _symmetric(summary.curvature)
+        curvature = _linalg.symmetric(summary.curvature)
 
         def solve(precisions: Floats) -> Gaussian:
             prior = self.prior.gaussian(precisions)
@@ -95,7 +95,7 @@ class Logistic(Model[State, LogisticSums]):
     def scaled_up(self, step: Step[State, LogisticSums], factor: float) -> State:
         """From a fit to a sample, a start for `factor` times as many rows."""
         state = self.update(step.state, step.summary)
-        precision = state.q.precision + (factor - 1) * _symmetric(step.summary.curvature)
+        precision = state.q.precision + (factor - 1) * _linalg.symmetric(step.summary.curvature)
         return replace(state, q=Gaussian(state.q.mean, precision))
 
     def _flat(self, size: int, weight: float) -> Floats:
@@ -135,10 +135,6 @@ class FactorisedLogistic(Logistic):
 
     def _flat(self, size: int, weight: float) -> Floats:
         return np.full(size, weight / 4)
-
-
-def _symmetric(lower: Floats) -> Floats:
-    return np.tril(lower) + np.tril(lower, -1).T
 
 
 def _plus(matrix: Floats, other: Floats) -> Floats:

@@ -3,20 +3,26 @@
 Parameters are one vector: a block of coefficients for each logit, of which two classes need one.
 """
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tightbound._lazy import lazy
+from tightbound._lazy import PickledByFields, lazy
 from tightbound._logistic import sigmoid, softmax
-from tightbound._logistic.designs import Frame
+from tightbound._logistic.designs import Design, Frame
+from tightbound._logistic.pairs import Pairs
 from tightbound._sources import Block, beside, densified, namespace, on_host
 from tightbound._typing import Array, Floats
 from tightbound.variational import Gaussian, Summary
 
 if TYPE_CHECKING:
     from tightbound._kernels.logistic_calls import LogisticKernel
+    from tightbound._kernels.softmax_calls import SoftmaxKernel
+
+_MOST_CLASSES_FOR_THE_KERNEL = 64  # it holds a tile for each pair
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,7 @@ class LogisticSums(Summary):
 
 
 @dataclass(frozen=True)
-class UnderPosterior:
+class UnderPosterior(PickledByFields):
     frame: Frame
     q: Gaussian
     quadrature: bool = True
@@ -40,8 +46,8 @@ class UnderPosterior:
 
     @property
     def means(self) -> Floats:
-        """Features by logits."""
-        return self.q.mean.reshape(self.n_logits, -1).T
+        """Logits by features."""
+        return self.q.mean.reshape(self.n_logits, -1)
 
     @property
     def cost(self) -> int:
@@ -50,28 +56,33 @@ class UnderPosterior:
 
     @property
     def variances(self) -> Floats:
-        """Features by logits."""
-        return self.q.variances.reshape(self.n_logits, -1).T
+        """Logits by features."""
+        return self.q.variances.reshape(self.n_logits, -1)
 
     def has_kernel_for(self, block: Block) -> bool:
-        return block.compiled and self.q.dense and self.n_logits == 1
+        return block.compiled and self.q.dense and self.n_logits <= _MOST_CLASSES_FOR_THE_KERNEL
 
     @lazy
-    def kernel(self) -> "LogisticKernel":
+    def sigmoid_kernel(self) -> "LogisticKernel":
         from tightbound._kernels.logistic_calls import LogisticKernel
 
         units, mixture = self.frame.units, sigmoid.NORMAL_MIXTURE[:, : 8 * self.quadrature]
         return LogisticKernel(self.frame.origin, self.q.mean / units, self.q.root / units, mixture)
 
-    def covariances(self, features: Floats) -> Floats:
-        """Of each row's logits, under a dense q: rows by logits by logits."""
-        n_logits, size = self.n_logits, self.frame.size
-        out = np.empty((len(features), n_logits, n_logits))
-        for c in range(n_logits):
-            products = features @ self.q.covariance[c * size : (c + 1) * size, c * size :]
-            row = products.reshape(len(features), -1, size) @ features[..., None]
-            out[:, c, c:] = out[:, c:, c] = row[..., 0]
-        return out
+    @lazy
+    def softmax_kernel(self) -> "SoftmaxKernel":
+        from tightbound._kernels.softmax_calls import SoftmaxKernel
+
+        units = self.frame.units
+        return SoftmaxKernel(self.frame.origin, self.means / units, self.pairs.gap_roots() / units)
+
+    @lazy
+    def pairs(self) -> Pairs:
+        return Pairs(self.q.covariance, self.n_logits)
+
+    def independent_logits(self, design: Design) -> tuple[Floats, Floats]:
+        """Their means and variances, under a diagonal q."""
+        return design.times(self.means), np.maximum(design.times(self.variances, squared=True), 0)
 
     def two_class_terms(self, block: Block, mean: Array, variance: Array) -> tuple[Array, ...]:
         """Each row's weighted value, gradient and curvature."""
@@ -89,15 +100,17 @@ class TwoClassPass(UnderPosterior):
 
     def __call__(self, block: Block) -> LogisticSums:
         if self.has_kernel_for(block):
-            sums = self.kernel.summarise(densified(block.values), block.weights, block.targets)
+            sums = self.sigmoid_kernel.summarise(
+                densified(block.values), block.weights, block.targets
+            )
             units = self.frame.units
             return LogisticSums(sums[0], sums[1] / units, sums[2] / self._unit_products)
         features = self.frame.features(block.values)
         xp = namespace(features)
         mean, root = (beside(features, a) for a in (self.q.mean, self.q.root))
-        whitened = features @ root.mT
-        terms = self.two_class_terms(block, features @ mean, xp.vecdot(whitened, whitened))
-        gradient, curvature = terms[1] @ features, (features.mT * terms[2]) @ features
+        whitened = root @ features
+        terms = self.two_class_terms(block, mean @ features, xp.sum(whitened * whitened, axis=0))
+        gradient, curvature = features @ terms[1], (features * terms[2]) @ features.mT
         return LogisticSums(float(xp.sum(terms[0])), on_host(gradient), on_host(curvature))
 
     @lazy
@@ -108,51 +121,59 @@ class TwoClassPass(UnderPosterior):
 class ManyClassPass(UnderPosterior):
     """Under a dense covariance, which also couples the classes."""
 
+    @property
+    def cost(self) -> int:
+        return super().cost // 3  # it uses both symmetries
+
     def __call__(self, block: Block) -> LogisticSums:
-        features, size = self.frame.features(block.values), self.frame.size
-        values, shares, tilt = softmax.tilted_bound(
-            features @ self.means, self.covariances(features), block.targets
-        )
-        weighted = features * block.weights[:, None]
-        curvature = np.zeros_like(self.q.precision)
-        for c in range(self.n_logits):
-            spread = softmax.curvatures(shares, tilt, c)[..., None] * weighted[:, None]
-            curvature[c * size :, c * size : (c + 1) * size] = (
-                spread.reshape(len(features), -1).T @ features
+        if self.has_kernel_for(block):
+            rows, units = (densified(block.values), block.weights, block.targets), self.frame.units
+            value, gradient, curvatures = self.softmax_kernel.summarise(
+                *rows, softmax.TILT_STEPS, softmax.TILT_TOLERANCE
             )
-        gradient = _errors(shares, block).T @ weighted
-        return LogisticSums(float(np.sum(values * block.weights)), gradient.ravel(), curvature)
+            curvature = self.pairs.whole_from_gaps(curvatures / np.outer(units, units))
+            return LogisticSums(value, (gradient / units).ravel(), curvature)
+        step = self.pairs.rows_at_once
+        parts = (block.take(slice(at, at + step)) for at in range(0, len(block.weights), step))
+        sums = reduce(add, map(self._in_blocks, parts))
+        return replace(sums, curvature=self.pairs.whole(sums.curvature))
+
+    def _in_blocks(self, block: Block) -> LogisticSums:
+        features, pairs = self.frame.features(block.values), self.pairs
+        values, shares, tilt = softmax.tilted_bound(
+            self.means @ features, pairs.covariances(features), block.targets
+        )
+        bends = softmax.curvatures(shares, tilt, *pairs.logits)
+        bends *= block.weights
+        gradient = (_errors(shares, block) @ features.T).ravel()
+        return LogisticSums(
+            float(np.sum(values * block.weights)), gradient, pairs.curvatures(features, bends)
+        )
 
 
 class DiagonalPass(UnderPosterior):
     """Under a diagonal covariance, for any number of classes. Sparse rows stay sparse."""
 
     def __call__(self, block: Block) -> LogisticSums:
-        design = self.frame.design(block.values)
-        means, variances = self.logits(design)
+        design = Design(self.frame, block.values)
+        means, variances = self.independent_logits(design)
         if self.n_logits == 1:
-            values, *terms = self.two_class_terms(block, means[:, 0], variances[:, 0])
-            gradients, curvatures = (term[:, None] for term in terms)
+            values, *terms = self.two_class_terms(block, means[0], variances[0])
+            gradients, curvatures = (term[None] for term in terms)
         else:
             values, shares, tilt = softmax.tilted_bound(means, variances, block.targets)
-            weights = block.weights[:, None]
-            values, gradients = values * block.weights, _errors(shares, block) * weights
-            curvatures = (shares * (1 - 2 * tilt) + tilt**2) * weights
+            values, gradients = values * block.weights, _errors(shares, block)
+            curvatures = (shares * (1 - 2 * tilt) + tilt**2) * block.weights
         return LogisticSums(
-            float(values.sum()),
-            design.transposed_times(gradients).T.ravel(),
-            design.transposed_times(curvatures, squared=True).T.ravel(),
+            float(values.sum()), design.summed(gradients), design.summed(curvatures, squared=True)
         )
 
     def bends(self, block: Block) -> Floats:
         """For `CurvatureProduct`: each row's curvature, or its shares of the classes."""
-        means, variances = self.logits(self.frame.design(block.values))
+        means, variances = self.independent_logits(Design(self.frame, block.values))
         if self.n_logits == 1:
-            return self.two_class_terms(block, means[:, 0], variances[:, 0])[2][:, None]
-        return softmax.tilted_bound(means, variances, block.targets)[1]
-
-    def logits(self, design: Any) -> tuple[Floats, Floats]:
-        return design.times(self.means), np.maximum(design.times(self.variances, squared=True), 0)
+            return self.two_class_terms(block, means[0], variances[0])[2][:, None]
+        return softmax.tilted_bound(means, variances, block.targets)[1].T
 
 
 @dataclass(frozen=True)
@@ -167,19 +188,15 @@ class CurvatureProduct:
     vector: Floats
 
     def __call__(self, block: Block) -> Floats:
-        design, rows = self.under.frame.design(block.values), slice(block.start, None)
-        bends = (
-            self.under.bends(block)
-            if self.bends is None
-            else self.bends[rows][: len(block.weights)]
-        )
-        moved = design.times(self.vector.reshape(bends.shape[1], -1).T)
-        if bends.shape[1] > 1:
-            moved = (moved - np.vecdot(bends, moved)[:, None]) * block.weights[:, None]
-        return design.transposed_times(bends * moved).T.ravel()
+        design = Design(self.under.frame, block.values)
+        rows = slice(block.start, block.start + len(block.weights))
+        bends = (self.under.bends(block) if self.bends is None else self.bends[rows]).T
+        moved = design.times(self.vector.reshape(len(bends), -1))
+        if len(bends) > 1:
+            moved = (moved - (bends * moved).sum(0)) * block.weights
+        return design.summed(bends * moved)
 
 
 def _errors(shares: Floats, block: Block) -> Floats:
-    errors = -shares
-    errors[np.arange(len(shares)), block.targets] += 1
-    return errors
+    """w (e_t − p)."""
+    return ((np.arange(len(shares))[:, None] == block.targets) - shares) * block.weights

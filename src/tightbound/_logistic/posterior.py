@@ -4,18 +4,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from tightbound._lazy import lazy
-from tightbound._logistic import sigmoid, softmax
-from tightbound._logistic.designs import Frame
+from tightbound._logistic.designs import Design, Frame
 from tightbound._logistic.passes import UnderPosterior
 from tightbound._logistic.span import Span
-from tightbound._sources import Block, densified
 from tightbound._typing import Floats
-from tightbound.variational import Gaussian, _linalg
+from tightbound.variational import Gaussian
 
-_MOST_CELLS = 1 << 19
+_MOST_CELLS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -37,6 +34,11 @@ class Posterior:
         return self.inner.q
 
     @lazy
+    def averaged(self) -> UnderPosterior:
+        """For predictions, which never use the bound."""
+        return replace(self.inner, quadrature=True)
+
+    @lazy
     def _centring(self) -> Floats:
         size = len(self.mean)
         return np.eye(size) - (size > 1) / size
@@ -49,16 +51,17 @@ class Posterior:
         """Logits by columns, with the raw intercept last."""
         n_columns = len(self.frame.scale)
         parts = (self._of_columns(part) for part in self.chunks(n_columns))
-        variances = np.concatenate([self._centred_variances(blocks) for blocks in parts])
-        variances /= self.frame.scale[:, None] ** 2
+        variances = np.hstack([self._centred_variances(blocks) for blocks in parts])
+        variances /= self.frame.scale**2
         if self.frame.intercept:
             at_zero = self.logits(np.zeros((1, n_columns)))[1]
-            variances = np.concatenate([variances, self._centred_variances(at_zero)])
-        return np.sqrt(np.maximum(variances, 0)).T
+            variances = np.hstack([variances, self._centred_variances(at_zero)])
+        return np.sqrt(np.maximum(variances, 0))
 
     def chunks(self, count: int) -> list[slice]:
         """Few enough at a time that a matrix over the classes for each stays small."""
-        size = max(16, _MOST_CELLS // (len(self.mean) * (len(self.mean) + self._width)))
+        cells = len(self.mean) ** 2 + self._width
+        size = max(min(256, 64 * _MOST_CELLS // cells), _MOST_CELLS // cells, 1)
         return [slice(at, min(at + size, count)) for at in range(0, count, size)]
 
     @property
@@ -70,14 +73,16 @@ class Posterior:
         if self.span is not None:
             return self._in_span(self.span.axes(columns), 1.0, intercept=0.0)
         if self.q.dense:
-            return np.einsum("cjdj->jcd", self.q.covariance.reshape(self.mean.shape * 2))[columns]
-        return _linalg.as_dense(self.inner.variances[columns])
+            return np.einsum("cjdj->cdj", self.q.covariance.reshape(self.mean.shape * 2))[
+                ..., columns
+            ]
+        return _independent(self.inner.variances[:, columns])
 
     def _centred_variances(self, covariances: Floats) -> Floats:
-        variances = _linalg.diagonals(covariances)
+        variances = covariances.diagonal().T
         if len(self.mean) == 1:
             return variances
-        return variances - 2 * covariances.mean(2) + covariances.mean((1, 2))[:, None]
+        return variances - 2 * covariances.mean(1) + covariances.mean((0, 1))
 
     @property
     def n_noises(self) -> int:
@@ -98,80 +103,37 @@ class Posterior:
         return self.frame.raw(self._centring @ own.reshape(len(noise), n_logits, -1))
 
     def logits(self, values: Any) -> tuple[Floats, Floats]:
-        """The mean and covariance of each row's logits."""
-        if self.span is None and self.q.dense:
+        """The mean and covariance of each row's logits, with the rows along the last axis."""
+        if self.is_full:
             features = self.frame.features(values)
-            return features @ self.mean.T, self.inner.covariances(features)
-        design = self.frame.design(values)
-        means = design.times(self.mean.T)
+            return self.mean @ features, self.inner.pairs.covariances(features)
+        design = Design(self.frame, values)
         if self.span is None:
-            variances = design.times(self.inner.variances, squared=True)
-            return means, _linalg.as_dense(np.maximum(variances, 0))
-        lengths = design.times(np.ones((self.frame.size, 1)), squared=True) - self.frame.intercept
-        return means, self._in_span(self.span.scores(values, self.frame), lengths[:, 0], 1.0)
+            means, variances = self.inner.independent_logits(design)
+            return means, _independent(variances)
+        lengths = design.times(np.ones((1, self.frame.size)), squared=True) - self.frame.intercept
+        scores = self.span.scores(values, self.frame)
+        return design.times(self.mean), self._in_span(scores, lengths[0], 1.0)
+
+    @property
+    def is_full(self) -> bool:
+        """Whether it has a covariance over the coefficients themselves."""
+        return self.span is None and self.q.dense
+
+    @lazy
+    def gap_bound(self) -> Floats:
+        """M, such that φᵀMφ is at least the variance of any gap between two logits."""
+        blocks = self.q.covariance.reshape(self.mean.shape * 2)
+        return 2 * np.einsum("cd,cidj->ij", self._centring, blocks)
 
     def _in_span(self, scores: Floats, squared_lengths: Floats | float, intercept: float) -> Floats:
         features = self.inner.frame.features(scores)
-        features[:, scores.shape[1] :] = intercept
-        if self.q.dense:
-            inside = self.inner.covariances(features)
-        else:
-            inside = _linalg.as_dense(features**2 @ self.inner.variances)
+        features[scores.shape[1] :] = intercept
         outside = self.rest_variance * np.maximum(squared_lengths - np.vecdot(scores, scores), 0)
-        return inside + outside[:, None, None] * np.eye(len(self.mean))
+        if not self.q.dense:
+            return _independent(self.inner.variances @ features**2 + outside)
+        return self.inner.pairs.covariances(features) + np.eye(len(self.mean))[..., None] * outside
 
 
-@dataclass(frozen=True)
-class Probabilities:
-    """Each row's probability of each class, averaged over the posterior."""
-
-    posterior: Posterior
-
-    @property
-    def cost(self) -> int:
-        return self.posterior.inner.cost + 20 * self.posterior.mean.size
-
-    @lazy
-    def _averaged(self) -> UnderPosterior:
-        return replace(self.posterior.inner, quadrature=True)
-
-    def __call__(self, block: Block) -> Floats:
-        if self.posterior.span is None and self.posterior.inner.has_kernel_for(block):
-            return self._averaged.kernel.probabilities(densified(block.values))
-        return self._in_chunks(block)
-
-    def _in_chunks(self, block: Block) -> Floats:
-        parts = self.posterior.chunks(len(block.weights))
-        return np.concatenate(
-            [self._from(*self.posterior.logits(block.values[part])) for part in parts]
-        )
-
-    def _from(self, means: Floats, covariances: Floats) -> Floats:
-        if means.shape[1] == 1:
-            return sigmoid.probabilities(means[:, 0], covariances[:, 0, 0])
-        return np.exp(softmax.log_probabilities(means, covariances))
-
-
-@dataclass(frozen=True)
-class Intervals(Probabilities):
-    """Central intervals for the probabilities: exact for two classes, from draws for more."""
-
-    level: float
-
-    def __call__(self, block: Block) -> Floats:
-        return self._in_chunks(block)
-
-    def _from(self, means: Floats, covariances: Floats) -> Floats:
-        levels = 0.5 + np.array([-0.5, 0.5]) * self.level
-        if means.shape[1] == 1:
-            return special.expit(
-                means + np.sqrt(np.maximum(covariances[:, 0], 0)) * special.ndtri(levels)
-            )
-        noise = np.random.default_rng(0).standard_normal((means.shape[1], 2000))
-        variances, axes = np.linalg.eigh(covariances)
-        roots = (axes * np.sqrt(np.maximum(variances, 0))[:, None]) @ axes.mT
-        draws = (
-            special.softmax(m[:, None] + root @ noise, 0)
-            for m, root in zip(means, roots, strict=True)
-        )
-        return np.array([np.quantile(each, levels, axis=1).T for each in draws])
+def _independent(variances: Floats) -> Floats:
+    return np.eye(len(variances))[..., None] * variances

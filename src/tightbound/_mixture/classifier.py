@@ -27,7 +27,6 @@ from tightbound._mixture.posterior import Prior, VariationalBayes
 from tightbound._mixture.search import Search
 from tightbound._mixture.sharing import Sharing
 from tightbound._mixture.survey import Survey
-from tightbound._mixture.tally import Tally
 from tightbound._mixture.trials import Trials
 from tightbound._sources import Source, Then, single_threaded_blas
 from tightbound._typing import Floats, Rows
@@ -129,7 +128,7 @@ class MixtureClassifier(Classifier):
         forms = [form for form in forms if len(forms) == 1 or form.name in _FORMS_COMPARED]
         models = [VariationalBayes(form, Prior(), columns, setting.blur) for form in forms]
         surveys = [setting.survey.of_part(rows, setting.space.forward) for rows in members]
-        tallies = [_one_gaussian(survey) for survey in surveys]
+        tallies = [starts.one_gaussian(survey, dense=True) for survey in surveys]
         for survey, tally in zip(surveys, tallies, strict=True):
             trials = Trials(survey, rng, report, share=1 / len(members) ** 0.5)
             if not isinstance(self.n_components, str):
@@ -157,13 +156,3 @@ class MixtureClassifier(Classifier):
         members = sharing.members(first)
         second = sharing.climbed(list(self._fit_each(members, sharing.setting, rng)))
         return (second if sharing.is_faithful(fits, second.fits) else first)[:2]
-
-
-def _one_gaussian(survey: Survey) -> Tally:
-    columns = survey.columns
-    tally = starts.nearest(survey.sample, columns.mean[None], columns.variance**-0.5, dense=True)
-    if survey.sample.gaps:  # they were filled from the whole table's mean; fill them from its own
-        tally = starts.nearest(
-            survey.sample, tally.moments.mean, columns.variance**-0.5, dense=True
-        )
-    return tally * float(survey.total_weight / tally.counts[0])

@@ -3,12 +3,15 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
+from tightbound._lazy import lazy
 from tightbound._mixture.components import Components, Tails
 from tightbound._mixture.passes import Expected
 from tightbound._sources import ArraySource
+from tightbound._sources.threads import run_tasks
 from tightbound._typing import Floats, Indices
+
+_ROWS_AT_ONCE = 1 << 14  # so that they stay in cache
 
 
 @dataclass(frozen=True)
@@ -19,25 +22,42 @@ class Density:
     weights: Floats
     n_rows: float = np.inf
 
-    def sample(self, size: int, rng: np.random.Generator) -> tuple[Floats, Indices]:
+    def sample(
+        self, size: int, rng: np.random.Generator, n_threads: int = 1
+    ) -> tuple[Floats, Indices]:
         """Independent rows, and the component of each."""
-        components = self.components
-        labels = rng.choice(len(self.weights), size, p=self.weights)
-        n_columns = components.means.shape[1]
+        if size <= _ROWS_AT_ONCE:
+            return self._draw(size, rng)
+        rows, labels = np.empty((size, self.components.means.shape[1])), np.empty(size, np.intp)
+        seeds = rng.integers(2**63, size=-(-size // _ROWS_AT_ONCE))
+
+        def fill(index: int) -> None:
+            part = slice(index * _ROWS_AT_ONCE, (index + 1) * _ROWS_AT_ONCE)
+            own = np.random.default_rng(seeds[index])
+            rows[part], labels[part] = self._draw(len(labels[part]), own)
+
+        run_tasks(fill, len(seeds), n_threads)
+        return rows, labels
+
+    def _draw(self, size: int, rng: np.random.Generator) -> tuple[Floats, Indices]:
+        """Component by component, and then shuffled."""
+        components, counts = self.components, rng.multinomial(size, self.weights)
+        n_columns, labels = components.means.shape[1], np.arange(len(counts)).repeat(counts)
         rows = rng.standard_normal((size, n_columns))
         if components.tails is not Tails.GAUSSIAN:
             joint = n_columns if components.tails is Tails.STUDENT else 1
             dof = 2 * components.slopes[labels, None] - joint
             rows /= np.sqrt(rng.chisquare(dof, (size, n_columns // joint)) + 1e-200)
-        for k, whitener in enumerate(components.whiteners):
-            z = rows[labels == k]
-            spread = (
-                z / whitener
-                if whitener.ndim == 1
-                else solve_triangular(whitener, z.T, lower=True).T
-            )
-            rows[labels == k] = components.means[k] + spread
-        return rows, labels
+        parts = np.split(rows, counts.cumsum()[:-1])
+        for part, mean, root in zip(parts, components.means, self._roots, strict=True):
+            part[:] = (part * root if root.ndim == 1 else part @ root) + mean
+        order = rng.permutation(size)
+        return rows.take(order, 0), labels[order]
+
+    @lazy
+    def _roots(self) -> Floats:
+        whiteners = self.components.whiteners
+        return 1 / whiteners if whiteners.ndim == 2 else np.linalg.inv(whiteners.mT)
 
     def bulk(self) -> "Density":
         """Without the components that hold a few rows, and far fewer than a typical one."""

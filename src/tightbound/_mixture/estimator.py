@@ -7,12 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
 
 from tightbound._estimator import arguments
 from tightbound._estimator.convergence import warn_unless_converged
 from tightbound._estimator.rows import remember_columns, rows_to_fit
 from tightbound._estimator.values import without_blank_rows
-from tightbound._mixture import batches, selection, starts
+from tightbound._mixture import batches, edits, selection, starts
 from tightbound._mixture.density import Density
 from tightbound._mixture.fit import Fit
 from tightbound._mixture.fitted import FittedMixture
@@ -78,7 +79,9 @@ class MixtureEstimator(FittedMixture, ABC):
     ) -> Self:
         """Add these rows to all that were seen before. They may bring new components."""
         self._check_arguments()
-        again, memory = self.__sklearn_is_fitted__(), getattr(self, "_memory", None)
+        if again := self.__sklearn_is_fitted__():
+            self._follow_attributes()
+        memory = getattr(self, "_memory", None)
         rows = without_blank_rows(rows_to_fit(self, X, sample_weight, again=again), X, again)
 
         def search(sample: Source) -> batches.Learned:
@@ -129,17 +132,42 @@ class MixtureEstimator(FittedMixture, ABC):
 
         `covariance_type` is needed only where the shape of `covariances` does not tell it.
         """
+        mixture = cls()
+        mixture._take(weights, means, covariances, covariance_type)
+        mixture.n_components, mixture.covariance_type = (
+            len(mixture.means_),
+            mixture.covariance_type_,
+        )
+        return mixture
+
+    def _take(self, weights: Any, means: Any, covariances: Any, form_name: str | None) -> None:
         if np.ndim(means) != 2:
             raise ValueError(f"means must be components by columns; got shape {np.shape(means)}.")
         size, n_columns = np.shape(means)
-        form = form_of(covariance_type, np.shape(covariances), size, n_columns)
+        form = form_of(form_name, np.shape(covariances), size, n_columns)
         point = Given.parameters(form, size, n_columns, weights, means, covariances)
-        mixture = cls(n_components=size, covariance_type=form.name)
-        density = Density(point.components, point.weights)
-        mixture._publish(form, point, density, form.n_parameters(size, n_columns))
-        mixture.n_features_in_ = n_columns
-        mixture.n_components_ = int(np.count_nonzero(point.weights))
-        return mixture
+        n_rows = self._density.n_rows if hasattr(self, "_density") else np.inf
+        density = Density(point.components, point.weights, n_rows)
+        self._publish(form, point, density, form.n_parameters(size, n_columns))
+        self.n_features_in_, self.n_components_ = n_columns, int(np.count_nonzero(point.weights))
+        for stale in ("_posterior", "_memory"):
+            self.__dict__.pop(stale, None)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return edits.is_complete(self)
+
+    def _follow_attributes(self) -> None:
+        if not edits.is_complete(self):
+            check_is_fitted(self)
+        name = getattr(self, "covariance_type_", self.covariance_type)
+        arguments.check_choice("covariance_type", name, FORMS)
+        if not (hasattr(self, "_density") and edits.is_untouched(self, FORMS[name])):
+            self._take(self.weights_, self.means_, edits.covariances_of(self, FORMS[name]), name)
+
+    def _n_parameters(self) -> int:
+        """Programs written for scikit-learn call this."""
+        self._follow_attributes()
+        return self._n_free_parameters
 
     def _check_arguments(self) -> None:
         sizes_asked("n_components", self.n_components)
@@ -165,14 +193,17 @@ class MixtureEstimator(FittedMixture, ABC):
     def _fits(self, survey: Survey, rng: np.random.Generator) -> list[Fit]:
         """Every structure that was compared, with the winner first."""
         report = reporter(self.verbose)
-        tol = survey.tolerance if self.tol is None else self.tol * self._bound_unit(survey)
         rows, accelerate = (survey.source, False) if self._plain else (survey.rows, True)
+        # A smaller gain would be lost in the rounding of a pass.
+        noise = 1e-6 * survey.total_weight * (rows.dtype == np.float32)
+        unit = self._bound_unit(survey)
+        tol = max(survey.tolerance, noise) if self.tol is None else self.tol * unit
         climb = selection.Finish(
             rows, self.max_iter, tol, report, accelerate, self.verbose_interval
         )
         if self.warm_start and self.__sklearn_is_fitted__():
-            model, state = self._warm_start(survey)
-            return [climb(model, state)]
+            before = getattr(self, "lower_bound_", -np.inf) * unit
+            return [climb.continued(*self._warm_start(survey), before)]
         forms = forms_to_compare(self.covariance_type, survey)
         models = [self._model(form, survey) for form in forms]
         sizes = sizes_asked("n_components", self.n_components)
@@ -223,6 +254,7 @@ class MixtureEstimator(FittedMixture, ABC):
         return self._state_at(model, Estimate.of(weights, means, covariances), survey)
 
     def _warm_start(self, survey: Survey) -> tuple[AnyModel, Any]:
+        self._follow_attributes()
         size, n_columns = self.means_.shape
         sizes = sizes_asked("n_components", self.n_components) or [size]
         same_form = self.covariance_type in ("auto", self.covariance_type_)
@@ -244,7 +276,8 @@ class MixtureEstimator(FittedMixture, ABC):
         if fit.ascent.stop is Stop.NOT_FINITE:
             raise np.linalg.LinAlgError(fit.ascent.stop.value)
         model, state = fit.model, fit.state
-        if self._plain and self.max_iter:  # a textbook step ends with its update
+        # A textbook step ends with its update. So must a fit that `warm_start` may take further.
+        if self.max_iter and (self._plain or len(fit.ascent.bounds) == self.max_iter):
             state = model.update(state, fit.step.summary)
         self._show(model, state, survey.total_weight)
         self.n_components_ = int((fit.step.summary.counts > survey.least_count).sum())

@@ -31,6 +31,7 @@ from tightbound._mixture.spaces import placed
 from tightbound._mixture.tails import TailProbabilities
 from tightbound._sources import Block, Source
 from tightbound._sources.sampling import TopRows
+from tightbound._sources.threads import thread_count
 from tightbound._typing import Floats, Indices, Rows
 from tightbound.variational import _linalg
 
@@ -87,7 +88,7 @@ class FittedMixture(DensityMixin, Estimator):  # type: ignore[misc]
     def most_unusual(self, X: Rows, n: int = 10) -> tuple[Indices, Floats, Floats]:
         """The n rows of lowest `tail_probability`: their positions, values and chances."""
         check_whole("n", n, 1)
-        rows = rows_to_predict(self, X)
+        rows = self._opened(X)
         tails, forward = self._tails, self._forward
 
         def worst(block: Block) -> TopRows:
@@ -99,17 +100,17 @@ class FittedMixture(DensityMixin, Estimator):  # type: ignore[misc]
 
     def impute(self, X: Rows) -> Any:
         """A copy of X with each NaN replaced by its mean given the rest of its row."""
-        return shaped_like(X, self._imputed(rows_to_predict(self, X)))
+        return shaped_like(X, self._imputed(self._opened(X)))
 
     def marginal(self, columns: Sequence[int | str]) -> Self:
         """The mixture of these columns alone, given by position or by name."""
-        check_is_fitted(self)
+        self._follow_attributes()
         kept = column_indices(self, columns)
         return self._part(kept, np.full(self.n_features_in_, np.nan))
 
     def condition(self, values: Mapping[Any, float]) -> Self:
         """The mixture of the other columns, given that these columns have these values."""
-        check_is_fitted(self)
+        self._follow_attributes()
         if not isinstance(values, Mapping):
             raise ValueError(f"condition takes a dict of columns and their values; got {values!r}.")
         given = column_indices(self, list(values))
@@ -123,13 +124,21 @@ class FittedMixture(DensityMixin, Estimator):  # type: ignore[misc]
 
         Without `random_state`, the estimator's own is used.
         """
-        check_is_fitted(self)
+        self._follow_attributes()
         check_whole("n_samples", n_samples, 1)
         rng = generator(self.random_state if random_state is None else random_state)
-        return self._density.sample(n_samples, rng)
+        return self._density.sample(n_samples, rng, thread_count(self.n_jobs))
+
+    def _follow_attributes(self) -> None:
+        """Before each use. A subclass may take up parameters that were assigned since the fit."""
+        check_is_fitted(self)
+
+    def _opened(self, X: Rows, sample_weight: ArrayLike | None = None) -> Source:
+        self._follow_attributes()
+        return rows_to_predict(self, X, sample_weight)
 
     def _rows(self, X: Rows) -> Source:
-        return rows_to_predict(self, X)
+        return self._opened(X)
 
     @property
     def _forward(self) -> Callable[[Floats], Floats]:
@@ -166,7 +175,7 @@ class FittedMixture(DensityMixin, Estimator):  # type: ignore[misc]
         part._publish(form, state, Density(components, weights, density.n_rows), n_parameters)
 
     def _totals(self, X: Rows, sample_weight: ArrayLike | None) -> tuple[float, float]:
-        rows = rows_to_predict(self, X, sample_weight)
+        rows = self._opened(X, sample_weight)
         return self._log_likelihood(rows), rows.census.weight
 
     def _log_likelihood(self, rows: Source) -> float:

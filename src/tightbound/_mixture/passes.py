@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tightbound._lazy import lazy
+from tightbound._lazy import PickledByFields, lazy
 from tightbound._mixture import stages
 from tightbound._mixture.components import Components, Tails
 from tightbound._mixture.gaps import Completion, GapTerms
@@ -23,7 +23,7 @@ _NEGLIGIBLE, _UNDERFLOW = -30.0, -700.0  # cutoffs on ln r, in sums and in what 
 
 
 @dataclass(frozen=True)
-class _UnderMixture:
+class _UnderMixture(PickledByFields):
     components: Components
     _kernels: dict[Any, "MixtureKernel"] = field(default_factory=dict, init=False, repr=False)
 

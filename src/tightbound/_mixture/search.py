@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, repeat
 
 from tightbound._mixture.births import births
 from tightbound._mixture.fit import Fit
@@ -10,6 +10,7 @@ from tightbound._mixture.model import AnyModel
 from tightbound._mixture.moves import Memberships, compatible, together
 from tightbound._mixture.openings import Openings
 from tightbound._mixture.proposals import Proposals
+from tightbound._mixture.starts import one_gaussian
 from tightbound._mixture.trials import Trials
 from tightbound._sources import ArraySource
 
@@ -32,6 +33,11 @@ class Search:
     def run(self, models: Sequence[AnyModel]) -> Fit:
         """The best fit, converged only as far as comparing needs."""
         trials, survey = self.trials, self.trials.survey
+        if trials.most == 1:  # one optimum, so nothing to search for
+            trials.allow(1.0)
+            tally = one_gaussian(survey, dense=any(model.form.dense for model in models))
+            states = [model.state_for(tally.shaped(model.form.dense)) for model in models]
+            return trials.ranked(map(trials.settle, models, repeat(survey.rows), states))[0]
         *smaller, largest = survey.samples
         first, *later = [*(s for s in smaller if s.n_rows >= 8 * trials.fewest), largest]
         openings = Openings(trials, first, self.seeding)

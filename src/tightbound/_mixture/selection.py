@@ -13,7 +13,7 @@ from tightbound._mixture.passes import LogLikelihood
 from tightbound._mixture.search import Search
 from tightbound._mixture.survey import Survey
 from tightbound._sources import Source
-from tightbound.variational import Step, ascend
+from tightbound.variational import Step, Stop, ascend
 from tightbound.variational._progress import Report
 
 
@@ -37,6 +37,13 @@ class Finish:
         return Fit(
             model, ascend(model, self.rows, state, accelerate=self.accelerate, watch=show, **limits)
         )
+
+    def continued(self, model: AnyModel, state: Any, before: float) -> Fit:
+        """From a fit that had this bound. Many short fits can converge, as a long one does."""
+        ascent = self(model, state).ascent
+        if abs(ascent.bound - before) < self.tol * len(ascent.bounds):
+            ascent = replace(ascent, stop=Stop.CONVERGED)
+        return Fit(model, ascent)
 
 
 class Structure(TypedDict):

@@ -3,6 +3,8 @@
 Rows run along the last axis: `centred` is (K, D, N), and the tables that follow are (K, N).
 """
 
+import numpy as np
+
 from tightbound._mixture.components import Components, Tails
 from tightbound._sources import beside, namespace
 from tightbound._sources.libraries import at_least
@@ -13,7 +15,9 @@ _FARTHEST = 1e300
 
 def centre(components: Components, values: Array) -> Array:
     """x − m_k, in float64."""
-    return values.mT[None, :, :] - beside(values, components.means)[:, :, None]
+    # NumPy keeps the layout of its operands, and is slow along a short axis.
+    columns = np.ascontiguousarray(values.T) if namespace(values) is np else values.mT
+    return columns[None, :, :] - beside(values, components.means)[:, :, None]
 
 
 def distances(components: Components, centred: Array, less: Array = None) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from tightbound._mixture.components import Components
 from tightbound._mixture.passes import MixturePass
+from tightbound._mixture.survey import Survey
 from tightbound._mixture.tally import Tally
 from tightbound._sources import ArraySource
 from tightbound._typing import Floats, Indices
@@ -38,6 +39,15 @@ def nearest(sample: ArraySource, centres: Floats, metric: Floats, dense: bool) -
     shares = per_item(tally.counts / tally.counts.sum(), moments.scatter)
     scatter = moments.scatter + shares * _linalg.as_stack_item(doubt, dense)
     return Tally(tally.counts, replace(moments, scatter=scatter))
+
+
+def one_gaussian(survey: Survey, dense: bool) -> Tally:
+    """All rows in one component, as the sample shows them."""
+    sample, metric = survey.sample, survey.columns.variance**-0.5
+    tally = nearest(sample, survey.columns.mean[None], metric, dense)
+    if sample.gaps:  # that mean may be a larger table's, so fill them again from the rows' own
+        tally = nearest(sample, tally.moments.mean, metric, dense)
+    return tally * float(survey.total_weight / tally.counts[0])
 
 
 def without_gaps(sample: ArraySource, means: Floats) -> ArraySource:
@@ -112,9 +122,11 @@ def neighbour_metric(sample: ArraySource, variances: Floats, rng: Generator) -> 
     floor = np.diag(1e-6 * variances)
     whole = sample.knowing(compiled=False).reduce(MomentsPass()).covariance
     metric = _linalg.whiten((whole + floor)[None])[0]
+    distances = np.empty((len(askers), len(values)))
     for _ in range(20):
         points = values @ metric.T
-        distances = np.vecdot(points, points) - 2 * points[askers] @ points.T
+        np.matmul(-2 * points[askers], points.T, out=distances)
+        distances += np.vecdot(points, points)
         gaps = []
         for _ in range(4):  # the first is the row itself
             neighbours = distances.argmin(1)

@@ -79,8 +79,8 @@ class ArraySource(Source):
         starts = self._starts(function)
         if len(starts) == 1:
             return function(self._block(0, self.n_rows))
-        example = function(self._block(0, 1))
-        out = np.empty((self.n_rows, *example.shape[1:]), example.dtype)
+        example = function(self._block(0, 2))
+        out = np.empty_like(example, shape=(self.n_rows, *example.shape[1:]))  # in its layout
 
         def fill(index: int) -> None:
             start = starts[index]

@@ -121,8 +121,11 @@ class BatchedSource(Source):
 
 
 def names_of(rows: Any) -> list[str] | None:
-    names = getattr(rows, "column_names", None) or getattr(rows, "columns", None)
-    return list(names) if names is not None and all(isinstance(n, str) for n in names) else None
+    found = (
+        rows.column_names if hasattr(type(rows), "column_names") else getattr(rows, "columns", ())
+    )
+    names = found.tolist() if hasattr(found, "tolist") else list(found)
+    return names if names and all(isinstance(name, str) for name in names) else None
 
 
 def as_array(values: Any) -> Any:

@@ -1,5 +1,6 @@
 """Moving between array libraries. Parameters and summaries are NumPy's; a block may be any."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,8 @@ from array_api_compat import array_namespace, is_torch_array
 from scipy import sparse, special
 
 from tightbound._typing import Array, Floats
+
+_JOINED = 64
 
 
 def namespace(array: Array) -> Any:
@@ -41,6 +44,16 @@ def ndtr(z: Array) -> Array:
 def at_least(array: Array, least: float) -> Array:
     """Not every library's `maximum` takes a number."""
     return array.clamp(min=least) if is_tensor(array) else namespace(array).maximum(array, least)
+
+
+def change_rows(change: Callable[[Array, Array], Array], rows: Array, by: Floats) -> None:
+    """Apply an in-place operator to each row. NumPy is slow along short rows, so it joins them."""
+    joined = len(rows) // _JOINED * _JOINED if namespace(rows) is np and rows.flags.carray else 0
+    by = namespace(rows).astype(beside(rows, by), rows.dtype)
+    if joined > 4 * _JOINED:
+        change(rows[:joined].reshape(-1, _JOINED * len(by)), np.tile(by, _JOINED))
+        rows = rows[joined:]
+    change(rows, by)
 
 
 def densified(values: Any) -> Array:

@@ -66,7 +66,7 @@ class Draw:
     offset: int = 0
     """How many rows came before this source's."""
 
-    portable = True
+    cost, portable = 8, True
 
     def __call__(self, block: Block) -> TopRows:
         keys = priorities(on_host(block.weights), self.offset + block.start, self.seed)

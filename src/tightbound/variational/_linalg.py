@@ -24,17 +24,26 @@ def as_dense(stack: Floats) -> Floats:
     return dense.reshape(size, n_columns, n_columns)
 
 
+def symmetric(lower: Floats) -> Floats:
+    """Whole matrices, from their lower triangles."""
+    return np.where(np.tri(lower.shape[-1], dtype=bool), lower, lower.mT)
+
+
+def cholesky(matrices: Floats) -> Floats:
+    try:
+        return np.linalg.cholesky(matrices)
+    except np.linalg.LinAlgError:
+        # One very distant row can leave a matrix singular to working precision and no more.
+        return np.linalg.cholesky(matrices * (1 + 1e-10 * np.eye(matrices.shape[-1])))
+
+
 def whiten(covariances: Floats) -> Floats:
     """Lower-triangular U with UᵀU = Σ⁻¹. Raises LinAlgError unless Σ is positive definite."""
     if covariances.ndim == 2 or covariances.shape[-1] == 1:
         if not covariances.min() > 0:
             raise np.linalg.LinAlgError("A variance is not positive.")
         return 1.0 / np.sqrt(covariances)
-    try:
-        factors = np.linalg.cholesky(covariances)
-    except np.linalg.LinAlgError:
-        # One very distant row can leave a matrix singular to working precision and no more.
-        factors = np.linalg.cholesky(covariances * (1 + 1e-10 * np.eye(covariances.shape[-1])))
+    factors = cholesky(covariances)
     if factors.shape[-1] <= 8:
         return np.linalg.inv(factors.mT).mT  # one call; an upper triangle is never pivoted
     return np.array([dtrtri(factor.T)[0].T for factor in factors])

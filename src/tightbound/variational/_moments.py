@@ -96,7 +96,8 @@ def _products(block: Block, origin: Floats) -> tuple[Floats, Floats]:
     if block.compiled and n_columns <= _WIDEST_FOR_THE_KERNEL:
         from tightbound._kernels.moments import products
 
-        return products(densified(block.values), block.weights, origin)
+        first, lower = products(densified(block.values), block.weights, origin)
+        return first, _linalg.symmetric(lower)
     xp, first, second = namespace(block.weights), np.zeros(n_columns), np.zeros((n_columns,) * 2)
     dtype = block.values.dtype if block.compiled else xp.float64
     step = max(_ROWS_AT_ONCE, (1 << 20) // n_columns)
