@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 import sklearn
 from making import groups
-from sklearn import mixture
+from sklearn import decomposition, mixture
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
@@ -44,7 +44,7 @@ def answer(model):
 
 
 def scorable(estimator, name):
-    if hasattr(estimator, "score"):
+    if hasattr(estimator, "predict"):
         return clone(estimator), name
     model = make_pipeline(clone(estimator), tb.BayesianLogisticRegression())
     return model, f"{model.steps[0][0]}__{name}"
@@ -161,3 +161,36 @@ def test_assigned_parameters_are_checked():
     model.weights_ = model.weights_[:2]
     with pytest.raises(ValueError, match=r"weights must have the shape \(3,\)"):
         model.predict(ROWS)
+
+
+def test_a_subclass_is_told_that_its_step_would_not_run():
+    class FixedWeights(tb.GaussianMixture):
+        def _m_step(self, X, log_resp):
+            self.weights_ = np.full(2, 0.5)
+
+    with pytest.raises(TypeError, match="_m_step would never be called"):
+        FixedWeights(2).fit(ROWS)
+
+
+@pytest.mark.parametrize("sizes", [[900, 100], [900, 90, 10], [334, 333, 333]])
+def test_the_flat_colours_of_an_image_get_a_component_each(sizes):
+    palette = np.array([[0, 0, 0], [255, 255, 255], [255, 0, 40]], np.uint8)
+    pixels = palette[: len(sizes)].repeat(sizes, axis=0)
+    labels = tb.GaussianMixture(len(sizes), random_state=0).fit_predict(pixels)
+    assert sorted(np.bincount(labels), reverse=True) == sizes
+
+
+def test_pca_has_scikit_learns_density():
+    ours, theirs = tb.PCA(2).fit(FRAME), decomposition.PCA(2).fit(FRAME)
+    np.testing.assert_allclose(ours.get_covariance(), theirs.get_covariance())
+    np.testing.assert_allclose(ours.get_precision(), theirs.get_precision())
+    np.testing.assert_allclose(ours.score_samples(FRAME), theirs.score_samples(FRAME))
+    assert ours.score(FRAME) == pytest.approx(theirs.score(FRAME))
+
+
+@pytest.mark.parametrize("whiten", [False, True])
+def test_principal_axes_can_be_flipped_and_dropped(whiten):
+    model = tb.PCA(whiten=whiten).fit(ROWS)
+    scores = model.transform(ROWS)
+    model.components_ = -model.components_[:2]
+    np.testing.assert_allclose(model.transform(ROWS), -scores[:, :2])

@@ -1,12 +1,19 @@
 """`tightbound apply`."""
 
 from collections import deque
+from typing import Any
 
 import polars as pl
 
 from tightbound._cli import options
 from tightbound._cli.job import check_streams, read_aloud
-from tightbound._cli.results import deliver, notice_unseen_levels, results_of, with_codes_of
+from tightbound._cli.results import (
+    deliver,
+    inputs_of,
+    notice_unseen_levels,
+    results_of,
+    with_codes_of,
+)
 from tightbound._cli.saved import columns_of, open_model
 from tightbound._cli.terminal import tell
 from tightbound._io import counted
@@ -20,13 +27,17 @@ from tightbound._text import listed
 def run(command: options.Apply) -> None:
     check_destinations({"--out": command.out}, [*files_of(command.file), command.model])
     check_streams(command)
-    model = open_model(command.model)[0]
+    with open_model(command.model) as (model, _):
+        _apply(model, command)
+
+
+def _apply(model: Any, command: options.Apply) -> None:
     input = read_aloud(command.file, with_codes_of(model, command.rules), command.quiet)
     table, used, shapes = input.table, columns_of(model), []
 
     def applied(part: Table) -> pl.DataFrame:
-        frame = results_of(model, part)
-        notice_unseen_levels(model, part, command.quiet)
+        frame = results_of(model, part, inputs := inputs_of(model, part))
+        notice_unseen_levels(model, inputs, command.quiet)
         shapes.append((frame.height, frame.columns))
         return frame
 

@@ -6,7 +6,7 @@ from typing import Any
 from tightbound._cli import options
 from tightbound._cli.coefficients import coefficients
 from tightbound._cli.job import Job, read_aloud
-from tightbound._cli.results import encoder_of, notice_unseen_levels, steps_of
+from tightbound._cli.results import encoder_of, inputs_of, notice_unseen_levels, steps_of
 from tightbound._cli.targets import Target
 from tightbound._cli.terminal import notice, working
 from tightbound._cli.training import LargeTraining, Training
@@ -43,7 +43,7 @@ def _classify(job: Job, command: options.Classify) -> None:
         model, verdict = training.final(), None
         if test is not None:
             with test.placing():
-                notice_unseen_levels(model, test.table, command.quiet)
+                notice_unseen_levels(model, inputs_of(model, test.table), command.quiet)
                 verdict = training.tested(model, test.table)
         verdict = verdict or training.validated()
         findings = training.findings() | verdict.findings()

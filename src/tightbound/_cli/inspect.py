@@ -9,15 +9,20 @@ from tightbound._io import counted
 from tightbound._io.columns import Column
 from tightbound._io.pieces import open_input
 from tightbound._io.reading import first_bytes, format_of
-from tightbound._text import aligned, listed, shortened
+from tightbound._text import aligned, shortened
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", "none": "nothing"}
 _MOST_COLUMNS = 200
 
 
 def run(command: options.Inspect) -> None:
-    is_model = format_of(first_bytes(command.file)) == "model"
-    tell(command, *(_of_model(command) if is_model else _of_table(command)))
+    if format_of(first_bytes(command.file)) == "model":
+        from tightbound._cli.saved import described, open_model  # which load scikit-learn
+
+        with open_model(command.file) as opened:
+            tell(command, *described(*opened))
+    else:
+        tell(command, *_of_table(command))
 
 
 def _of_table(command: options.Inspect) -> tuple[dict[str, Any], list[str]]:
@@ -86,31 +91,3 @@ def _pooled(parts: Sequence[dict[str, Any]]) -> dict[str, Any]:
         "mean": mean,
     }
     return found | {"problem": problems[0]} if problems else found
-
-
-def _of_model(command: options.Inspect) -> tuple[dict[str, Any], list[str]]:
-    from tightbound._cli.results import steps_of
-    from tightbound._cli.saved import columns_of, open_model
-
-    model, metadata = open_model(command.file)
-    steps, names = steps_of(model), columns_of(model)
-    findings: dict[str, Any] = {
-        "format": "model",
-        "format_version": int(metadata["format_version"]),
-        "written_by": metadata.get("written_by"),
-        "steps": [type(step).__name__ for step in steps],
-        "rows": None,
-        "columns_used": names,
-    }
-    lines = [
-        f"A model of format version {findings['format_version']}, "
-        f"saved by tightbound {findings['written_by']}.",
-        f"Steps: {', then '.join(findings['steps'])}",
-        f"Columns used: {listed(names)}",
-    ]
-    for key in ("n_clusters", "n_components", "n_features", "covariance_type", "classes"):
-        if (value := getattr(steps[-1], f"{key}_", None)) is not None:
-            findings[key] = value = value.tolist() if hasattr(value, "tolist") else value
-            shown = listed(list(map(str, value))) if isinstance(value, list) else value
-            lines.append(f"{key.removeprefix('n_').replace('_', ' ').capitalize()}: {shown}")
-    return findings, lines

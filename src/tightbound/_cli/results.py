@@ -63,11 +63,11 @@ def inputs_of(model: Any, table: Table) -> Any:
     return pl.DataFrame(columns)
 
 
-def results_of(model: Any, table: Table) -> pl.DataFrame:
+def results_of(model: Any, table: Table, inputs: Any = None) -> pl.DataFrame:
     """The table as it was typed, with the model's results."""
     *before, last = steps_of(model)
     with refusing():
-        rows = inputs_of(model, table)
+        rows = inputs_of(model, table) if inputs is None else inputs
         for step in before:
             rows = step.transform(rows)
         if isinstance(model, Pipeline) and model.steps[-1][0] == IMPUTER:
@@ -143,9 +143,9 @@ def with_codes_of(model: Any, rules: Any) -> Any:
     return replace(rules, missing=(*rules.missing, *map(str, (encoder and encoder.missing) or ())))
 
 
-def notice_unseen_levels(model: Any, table: Table, quiet: bool) -> None:
+def notice_unseen_levels(model: Any, inputs: Any, quiet: bool) -> None:
     encoder = encoder_of(model)
-    for name, levels in (encoder.unseen_levels(inputs_of(model, table)) if encoder else {}).items():
+    for name, levels in (encoder.unseen_levels(inputs) if encoder else {}).items():
         notice(
             f"Column {name} has levels that are new, and count as average: {listed(levels, 5)}.",
             quiet,

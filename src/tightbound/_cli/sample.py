@@ -1,5 +1,7 @@
 """`tightbound sample`."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -18,7 +20,11 @@ _MOST_CELLS = 1 << 28
 def run(command: options.Sample) -> None:
     check_destinations({"--out": command.out}, [command.model])
     check_streams(command)
-    model = open_model(command.model)[0]
+    with open_model(command.model) as (model, _):
+        _sample(model, command)
+
+
+def _sample(model: Any, command: options.Sample) -> None:
     (*before, last), names = steps_of(model), columns_of(model)
     mixture = getattr(last, "mixture_", last)
     if not hasattr(mixture, "sample"):

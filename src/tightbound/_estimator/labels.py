@@ -39,7 +39,7 @@ def encode_labels(
     known = known_labels(labels, unlabelled, partly)
     present = labels if known.all() and weights.all() else labels[known & (weights > 0)]
     if not len(present):
-        raise ValueError("Every label in y is missing (NaN or None), so there are no classes.")
+        raise ValueError("Every row with weight is unlabelled, so there are no classes.")
     found = _distinct(present)
     if classes is not None and len(new := np.setdiff1d(found.astype(object), classes)):
         raise ValueError(f"y has the class {new[0]!r}; name every class in the first `classes`.")

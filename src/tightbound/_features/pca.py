@@ -1,14 +1,13 @@
 """The estimator of principal axes."""
 
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import replace
 from numbers import Integral, Real
-from operator import iadd, isub
+from operator import iadd
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -17,15 +16,13 @@ from tightbound._estimator import rows as door
 from tightbound._estimator.base import Transformer
 from tightbound._estimator.values import Check, without_blank_rows
 from tightbound._features import gaussian
-from tightbound._features.expansion import Expander, Expansion, Size, filled_deviations
-from tightbound._lazy import lazy
-from tightbound._mixture.passes import Expected
-from tightbound._sources import Block, Source, beside, namespace, on_host, single_threaded_blas
+from tightbound._features.expansion import Expander, Expansion, Size
+from tightbound._features.projection import Projection
+from tightbound._mixture.gaussian import GaussianMixture
+from tightbound._sources import Block, Source, single_threaded_blas
 from tightbound._sources.libraries import change_rows
 from tightbound._sources.opening import as_source, is_elsewhere
-from tightbound._typing import Array, Floats, Rows
-
-_NEAR_IN_SINGLE, _NEAR_IN_DOUBLE = 30, 1000
+from tightbound._typing import Floats, Rows
 
 
 class PCA(ClassNamePrefixFeaturesOutMixin, Transformer):  # type: ignore[misc]
@@ -59,6 +56,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, Transformer):  # type: ignore[misc]
     """
 
     takes_sparse = True
+    _projection: Projection
 
     def __init__(
         self,
@@ -112,17 +110,17 @@ class PCA(ClassNamePrefixFeaturesOutMixin, Transformer):  # type: ignore[misc]
 
     def transform(self, X: Rows) -> Any:
         """Each row's coordinates on the components. Gaps are filled from the rest of the row."""
-        return door.rows_to_predict(self, X).map(self._projection)
+        return door.rows_to_predict(self, X).map(self._current_projection())
 
     def inverse_transform(self, X: Rows) -> Floats:
         """The rows of the subspace that have these coordinates."""
         check_is_fitted(self)
         scores = as_source(X if is_elsewhere(X) else door.as_numbers(self, X), n_jobs=self.n_jobs)
-        if scores.n_columns != self.n_components_:
+        if scores.n_columns != len(self.components_):
             raise ValueError(
-                f"X has {scores.n_columns} columns, not the {self.n_components_} components."
+                f"X has {scores.n_columns} columns, not the {len(self.components_)} components."
             )
-        sds = np.sqrt(self.explained_variance_)[:, None] if self.whiten else 1.0
+        sds = np.sqrt(self.explained_variance_[: scores.n_columns, None]) if self.whiten else 1.0
         axes, mean = self.components_ * sds, self.mean_
 
         def expand(block: Block) -> Floats:
@@ -132,9 +130,36 @@ class PCA(ClassNamePrefixFeaturesOutMixin, Transformer):  # type: ignore[misc]
 
         return Check(None, takes_gaps=False).as_read(scores).map(expand)
 
+    def get_covariance(self) -> Floats:
+        """That of probabilistic PCA: the components' variances, and noise in all other directions."""
+        check_is_fitted(self)
+        axes, noise = self.components_, self.noise_variance_
+        return (axes.T * (self.explained_variance_ - noise)) @ axes + noise * np.eye(len(axes.T))
+
+    def get_precision(self) -> Floats:
+        return self._gaussian().precisions_[0]
+
+    def score_samples(self, X: Rows) -> Floats:
+        """Each row's log density under a Gaussian with `get_covariance`. Rows must be dense."""
+        return self._gaussian().score_samples(X)
+
+    def score(self, X: Rows, y: object = None, sample_weight: ArrayLike | None = None) -> float:
+        """The mean log density."""
+        return self._gaussian().score(X, sample_weight=sample_weight)
+
+    def _gaussian(self) -> GaussianMixture:
+        covariance = self.get_covariance()
+        if not self.noise_variance_ and np.count_nonzero(self.explained_variance_) < len(
+            covariance
+        ):
+            raise ValueError("The rows lie exactly in a subspace, so they have no density.")
+        mixture = GaussianMixture.from_parameters([1.0], [self.mean_], [covariance], "full")
+        door.set_columns(mixture, len(covariance), getattr(self, "feature_names_in_", None))
+        return mixture.set_params(n_jobs=self.n_jobs, device=self.device)  # type: ignore[no-any-return]
+
     @property
     def _n_features_out(self) -> int:
-        return self.n_components_
+        return len(self.components_)
 
     def _expander(self, most: int, samples: str) -> Expander:
         size = self.n_components
@@ -154,12 +179,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, Transformer):  # type: ignore[misc]
         return Expander(size, bool(self.center), seed)
 
     def _describe(self, expander: Expander, expansion: Expansion, dtype: np.dtype[Any]) -> None:
-        spectrum = expansion.spectrum
-        # What rounding the values themselves leaves along an axis is no variance.
-        sizes = spectrum.mean**2 + spectrum.variances @ spectrum.axes**2
-        spectrum.variances[
-            spectrum.variances < (2 * np.finfo(dtype).eps) ** 2 * (spectrum.axes**2 @ sizes)
-        ] = 0
+        spectrum = expansion.spectrum.without_rounding(dtype)
         kept = spectrum.leading(expander.chosen(spectrum))
         magnitudes = np.abs(kept.axes)
         largest = (magnitudes > (1 - 1e-8) * magnitudes.max(1, keepdims=True)).argmax(1)
@@ -174,50 +194,20 @@ class PCA(ClassNamePrefixFeaturesOutMixin, Transformer):  # type: ignore[misc]
         self.reconstruction_error_ = max(kept.total - float(kept.variances.sum()), 0.0)
         n_left = min(weight, len(kept.mean)) - size
         self.noise_variance_ = self.reconstruction_error_ * unbiased / n_left if n_left > 0 else 0.0
-        sds = np.sqrt(self.explained_variance_) if self.whiten else np.ones(size)
-        matrix = self.components_.T / np.where(sds > 0, sds, np.inf)
-        self._projection: Projection = Projection(expansion, matrix)
+        self._projection = Projection(replace(expansion, spectrum=spectrum), self._matrix())
 
+    def _matrix(self) -> Floats:
+        if not self.whiten:
+            return self.components_.T.copy(order="K")
+        sds = np.sqrt(self.explained_variance_[: len(self.components_)])
+        return self.components_.T / np.where(sds > 0, sds, np.inf)
 
-@dataclass(frozen=True)
-class Projection:
-    expansion: Expansion
-    matrix: Floats
-
-    portable = True
-
-    @property
-    def cost(self) -> int:
-        return int(self.matrix.size + 20 * len(self.matrix))
-
-    @lazy
-    def _filler(self) -> Expected | None:
-        moments = self.expansion.moments
-        return (
-            gaussian.filler(moments) if moments and len(moments.mean) <= gaussian.WIDEST else None
-        )
-
-    @lazy
-    def _reach(self) -> float:
-        """The values' size over the sd of the faintest output: what rounding is magnified by."""
-        spectrum, size = self.expansion.spectrum, self.matrix.shape[1]
-        squares = spectrum.mean @ spectrum.mean + spectrum.total
-        return float(np.sqrt(squares) / (np.sqrt(spectrum.variances[size - 1]) + 1e-150))
-
-    def __call__(self, block: Block) -> Array:
-        values, mean = block.values, self.expansion.spectrum.mean
-        if sparse.issparse(values):
-            return values @ self.matrix - mean @ self.matrix
-        if block.gaps and self._filler:
-            values = self._filler(block)
-        elif block.gaps:
-            filled = filled_deviations(on_host(values) - mean, self.expansion.spectrum)
-            values, mean = beside(values, filled), 0 * mean
-        xp, dtype = namespace(values), block.values.dtype
-        if self._reach < (_NEAR_IN_DOUBLE if dtype == xp.float64 else _NEAR_IN_SINGLE):
-            # Centring the result spares a copy of the rows.
-            scores = values @ xp.astype(beside(values, self.matrix), values.dtype)
-            change_rows(isub, scores, mean @ self.matrix)
-        else:
-            scores = (values - beside(values, mean)) @ beside(values, self.matrix)
-        return xp.astype(scores, dtype, copy=False)
+    def _current_projection(self) -> Projection:
+        """Programs flip, drop and reorder `components_`."""
+        kept, matrix = self._projection, self._matrix()
+        if np.array_equal(kept.expansion.spectrum.mean, self.mean_) and np.array_equal(
+            kept.matrix, matrix
+        ):
+            return kept
+        spectrum = replace(kept.expansion.spectrum, mean=self.mean_)
+        return Projection(replace(kept.expansion, spectrum=spectrum), matrix)

@@ -34,6 +34,16 @@ class Spectrum:
     def leading(self, size: int) -> "Spectrum":
         return replace(self, variances=self.variances[:size], axes=self.axes[:size])
 
+    def without_rounding(self, dtype: np.dtype[Any]) -> "Spectrum":
+        """What the rounding of the values themselves leaves along an axis is no variance."""
+        squares = self.axes**2
+        noise = (2 * np.finfo(dtype).eps) ** 2 * (
+            squares @ (self.mean**2 + self.variances @ squares)
+        )
+        variances = np.where(self.variances < noise, 0.0, self.variances)
+        order = np.argsort(-variances, kind="stable")
+        return replace(self, variances=variances[order], axes=self.axes[order])
+
 
 def of_moments(moments: Moments, center: bool, size: int) -> Spectrum:
     """From the D × D matrix. A constant column is an axis of its own, and needs no work."""

@@ -21,13 +21,16 @@ from tightbound._mixture.components import Tails
 from tightbound._sources.batches import as_array
 from tightbound._typing import Floats
 
+_MOST_BYTES_OF_NAMES, _LONGEST_RANGE = 1 << 28, 1 << 24
+
 _HOMES = {
     "sklearn.pipeline": "Pipeline",
     "tightbound._features.encoder": "TableEncoder",
     "tightbound._features.encodings": "Levels Number",
     "tightbound._features.expansion": "Expansion",
     "tightbound._features.fewer": "FewerFeatures Ranking",
-    "tightbound._features.pca": "PCA Projection",
+    "tightbound._features.pca": "PCA",
+    "tightbound._features.projection": "Projection",
     "tightbound._features.scaler": "Scaler Spread",
     "tightbound._features.spectra": "Spectrum",
     "tightbound._logistic.designs": "Frame",
@@ -128,7 +131,8 @@ def put_together(node: Any, arrays: dict[str, Floats]) -> Any:
             return each(node)
         case {"array": name, "axes": axes}:
             return np.array(arrays[name]).transpose(axes)
-        case {"items": items, "dtype": str(dtype), "shape": shape} if len(dtype) < 9:
+        case {"items": list(items), "dtype": str(dtype), "shape": shape} if len(dtype) < 9:
+            _check_size(np.dtype(dtype).itemsize * len(items), _MOST_BYTES_OF_NAMES)
             return np.array(each(items), dtype=dtype).reshape(shape)
         case {"scalar": number, "dtype": str(dtype)} if np.dtype(dtype).kind in "biuf":
             return np.dtype(dtype).type(put_together(number, arrays))
@@ -143,6 +147,7 @@ def put_together(node: Any, arrays: dict[str, Floats]) -> Any:
         case {"dict": pairs}:
             return dict(each(pairs))
         case {"range": limits}:
+            _check_size(len(range(*limits)), _LONGEST_RANGE)
             return range(*limits)
         case {"sparse": parts, "shape": shape}:
             rows = sparse.csr_array(tuple(each(parts)), tuple(shape))
@@ -153,6 +158,12 @@ def put_together(node: Any, arrays: dict[str, Floats]) -> Any:
         case dict():
             raise ValueError(f"unknown entry {next(iter(node), '')!r}")
     return node
+
+
+def _check_size(size: int, limit: int) -> None:
+    """A few bytes of JSON could otherwise ask for all the memory."""
+    if size > limit:
+        raise ValueError(f"an entry has a size of {size:,}, and the limit is {limit:,}")
 
 
 def _object(kind: Any, fields: dict[str, Any]) -> Any:

@@ -17,6 +17,8 @@ from tightbound._io.replacing import replacing
 from tightbound._typing import Floats
 
 FORMAT, FORMAT_VERSION = "tightbound", 1
+# What parts that do not belong together raise, when they are built or used.
+MALFORMED = LookupError, TypeError, AttributeError, ArithmeticError, RecursionError
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -65,14 +67,7 @@ def load_with_metadata(path: Path) -> tuple[Any, dict[str, str]]:
     try:
         model = put_together(json.loads(metadata["model"]), arrays)
         check_is_fitted(model)
-    except (
-        LookupError,
-        TypeError,
-        ValueError,
-        AttributeError,
-        RecursionError,
-        OverflowError,
-    ) as error:
+    except (*MALFORMED, ValueError) as error:
         raise InputError(f"{path} does not describe a model: {first_line(error)}.") from None
     return model, metadata
 

@@ -31,6 +31,7 @@ from tightbound.variational import Stop
 from tightbound.variational._progress import Verbose, reporter
 
 Sizes = int | str | Sequence[int]
+_SCIKIT_LEARN_STEPS = "_e_step", "_m_step", "_initialize", "_initialize_parameters"
 
 
 class MixtureEstimator(FittedMixture, ABC):
@@ -170,6 +171,11 @@ class MixtureEstimator(FittedMixture, ABC):
         return self._n_free_parameters
 
     def _check_arguments(self) -> None:
+        if overridden := [name for name in _SCIKIT_LEARN_STEPS if hasattr(self, name)]:
+            raise TypeError(
+                f"{overridden[0]} would never be called: it is private to scikit-learn's mixtures. "
+                "To change a step, write a tightbound.variational.Model."
+            )
         sizes_asked("n_components", self.n_components)
         arguments.check_choice("covariance_type", self.covariance_type, [*FORMS, "auto"])
         arguments.check_choice("strategy", self.strategy, ["auto", "plain"])

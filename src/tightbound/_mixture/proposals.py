@@ -107,5 +107,5 @@ class Proposals:
         size, halves = self.fit.size, self._probe.fit.tally
         gains = -self._probe.merge_gains(np.arange(size), size + np.arange(size))
         moves = (Move(gains[k], (k,), halves[k::size]) for k in range(size))
-        least = self.trials.survey.least_count
+        least = self.trials.least_count
         return best_first([move for move in moves if move.added.counts.min() > least])

@@ -59,6 +59,7 @@ def _views(standardised: Floats, whitened: Floats, rng: np.random.Generator) -> 
     n_components, size, n_columns = whitened.shape
     if n_columns == 1:
         return whitened.mT
+    standardised = standardised / (np.abs(standardised).max() + 1e-300)  # its powers stay finite
     longest = rng.standard_normal((n_components, size, 1))
     for _ in range(6):  # the power method
         longest = _unit(standardised @ (standardised.mT @ longest))

@@ -14,6 +14,7 @@ from tightbound.variational import ColumnsPass
 _SAMPLE_ROWS = 65_536
 _FIRST_ROWS = 4096
 _BINS = 512
+_PALETTE = 16  # distinct rows
 _SAMPLE_CELLS = 1 << 24
 _ROWS_TO_DESCRIBE_COLUMNS = 8192
 
@@ -68,10 +69,12 @@ class Survey:
         """How many times a typical row is repeated, beyond what its columns' own ties explain.
 
         Copies of a row are no new evidence of structure: taken as such, every row would win a
-        component of its own. So the search divides the weights by this.
+        component of its own. So the search divides the weights by this. A few rows that are each
+        repeated many times, like the colours of a flag, are the structure.
         """
         values, weights = self.sample.values, self.sample.weights
-        if values.shape[1] == 1 or np.median(weights) <= 1:
+        repeats = np.median(weights)
+        if values.shape[1] == 1 or repeats <= 1 or len(weights) <= min(repeats, _PALETTE):
             return 1.0
         by_chance = np.full(len(weights), weights.sum())
         for column in values.T:

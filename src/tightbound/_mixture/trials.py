@@ -49,6 +49,11 @@ class Trials:
     def exhausted(self) -> bool:
         return self._allowance <= 0
 
+    @property
+    def least_count(self) -> float:
+        """Below this a component is empty, on samples whose weights may have been divided."""
+        return self.survey.least_count / self.survey.duplication
+
     def tolerance(self, source: Source) -> float:
         weight = self.survey.weight_of(source)
         return min(0.01, 2e-4 * weight) + 2e-5 * weight * max(1.0, source.n_columns / 16)
@@ -94,7 +99,7 @@ class Trials:
     ) -> Fit:
         """Climb, drop any components that empty out, and record the result."""
         fit = self.climb(model, source, state, rival, max_iter)
-        used = fit.step.summary.counts > self.survey.least_count
+        used = fit.step.summary.counts > self.least_count
         if used.any() and not used.all():
             state = model.state_for(fit.tally[used], fit.state)
             return self.settle(model, source, state, rival, max_iter)

@@ -13,12 +13,14 @@ def reporter(verbose: Verbose) -> Report:
     """0 is silent, 1 writes a line a second to standard error, 2 every line; or your function."""
     if callable(verbose):
         return verbose
-    began, due = time.monotonic(), 0.0
+    began, due, last = time.monotonic(), 0.0, ""
 
     def report(message: str) -> None:
-        nonlocal due
-        if verbose and (elapsed := time.monotonic() - began) >= due:
+        nonlocal due, last
+        if verbose and (elapsed := time.monotonic() - began) >= due + (
+            verbose > 1 and message == last
+        ):
             print(f"{elapsed:6.1f} s  {message}", file=sys.stderr, flush=True)
-            due = elapsed + (verbose == 1)
+            due, last = elapsed + (verbose == 1), message
 
     return report
