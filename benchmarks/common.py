@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 
-def seconds(*jobs, repeats=5, patience=6.0):
+def seconds(*jobs, repeats=5, patience=6.0, pause=0.25):
     """Each job's best time and last result. Jobs take turns, so that drift touches all alike.
 
     A job that has used up `patience` seconds is not repeated.
@@ -19,7 +19,7 @@ def seconds(*jobs, repeats=5, patience=6.0):
     for _ in range(repeats):
         for index, job in enumerate(jobs):
             if sum(times[index]) < patience:
-                time.sleep(0.25)  # the last job's threads may still be spinning
+                time.sleep(pause)  # the last job's threads may still be spinning
                 turn_ends = time.perf_counter() + 0.05  # a brief job runs several times
                 while (began := time.perf_counter()) < turn_ends:
                     results[index] = job()

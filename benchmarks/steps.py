@@ -1,6 +1,7 @@
 """Equal work: the same start and the same steps as oneDAL and scikit-learn, with answers compared.
 
-python benchmarks/steps.py [full diagonal variational single prediction memory command]
+python benchmarks/steps.py [grid small full diagonal variational single prediction memory first_call
+                            command]
 """
 
 import os
@@ -14,6 +15,7 @@ from pathlib import Path
 import daal4py
 import numpy as np
 from common import groups, main, seconds, table, table_path
+from peak import multiply_adds_a_second
 from sklearn import mixture
 from sklearn.exceptions import ConvergenceWarning
 
@@ -92,9 +94,14 @@ def onedal(rows, arguments):
         return None
 
 
-def equal_work(rows, k, form):
-    """oneDAL adds nothing to the variances, and stops once the likelihood stands still."""
+def equal_work(rows, k, form, labels=None):
+    """oneDAL adds nothing to the variances, and stops once the likelihood stands still.
+
+    With `labels`, each group starts with a component near it, so that none collapses.
+    """
     arguments = start(rows, k, form)
+    if labels is not None:
+        arguments["means_init"] = rows[np.unique(labels, return_index=True)[1]]
     try:
         n_steps = int(onedal_fit(rows, arguments).nIterations[0, 0])
         exact = {**arguments, "reg_covar": 0, "max_iter": n_steps}
@@ -123,6 +130,45 @@ def compare(report, title, form, chosen_cases):
 
 def full(report):
     compare(report, "Ten EM steps, full covariance", "full", cases())
+
+
+def against_onedal(n, d, k, apart):
+    """Our seconds for a step, and how many times as long oneDAL takes."""
+    rows = groups(n, d, k, apart=apart)[0]
+    if "reg_covar" not in (arguments := equal_work(rows, k, "full")):
+        arguments = equal_work(rows, k, "full", groups(n, d, k, apart=apart)[1])
+    jobs = (partial(fit, rows, arguments) for fit in (ours, onedal))
+    (us, dal), (means, theirs) = seconds(*jobs, repeats=3, patience=0.8, pause=0.03)
+    assert np.abs((means - theirs) / rows.std(0)).max() < 1e-6
+    return us / arguments["max_iter"], dal / us
+
+
+def grid(report):
+    """A row costs a component two triangles, four operations a column, and an exponential."""
+    sizes, ratios, peak = (2, 3, 8, 30, 100), [], multiply_adds_a_second()
+    title = (
+        f"× oneDAL, apart / overlapping, and the share of {peak / 1e9:.0f}G multiply-adds a second"
+    )
+    report.heading(title, "columns", *(f"K = {k}" for k in sizes))
+    for d in (1, 2, 3, 6, 9, 16, 30, 55, 100):
+        cells = []
+        for k in sizes:
+            n = int(np.clip(4e8 / (k * (d * d + 30)), max(20_000, 4 * k * d), 1e6))
+            steps, both = zip(*(against_onedal(n, d, k, a) for a in (4, d**-0.5)), strict=True)
+            shares = (n * k * (d * (d + 1) + 4 * d + 20) / step / peak for step in steps)
+            cells.append("{:.1f} / {:.1f}, {:.0%} / {:.0%}".format(*both, *shares))
+            ratios += both
+        report.row(d, *cells, met=min(ratios[-2 * len(sizes) :]) >= 2)
+    mean = np.exp(np.log(ratios).mean())
+    report.row("all", f"geometric mean {mean:.2f}", f"least {min(ratios):.2f}", met=mean >= 3)
+
+
+def small(report):
+    shapes = (1, 2), (2, 3), (4, 12), (20, 4)
+    report.heading("Ten steps: ms, and × oneDAL", "rows", *(f"D = {d}, K = {k}" for d, k in shapes))
+    for n in (1000, 10_000, 100_000, 10_000_000):
+        found = (against_onedal(n, d, k, 2 * d**-0.5) for d, k in shapes)
+        report.row(f"{n:,}", *(f"{step * 1e4:.3g}, {ratio:.1f}×" for step, ratio in found))
 
 
 def diagonal(report):
@@ -214,6 +260,44 @@ def memory(report):
         report.row(f"`{name}`, {strategy}", *(f"{mb:.0f}" for mb in extra), met=max(extra) < 100)
 
 
+FIRST_CALL = """
+import sys, time, numpy as np
+rng = np.random.default_rng(0)
+X = rng.normal(size=(100_000, 4)) + 4 * rng.integers(3, size=(100_000, 1))
+y = np.digitize(X[:, 0], [2, 6])
+began = time.perf_counter()
+import tightbound as tb
+exec(sys.argv[1])
+print(time.perf_counter() - began)
+"""
+
+
+def first_call(report):
+    report.heading("A new process, 100,000 × 4", "job", "cache warm, s", "compiling adds, s")
+    cluster = "tb.MixtureClustering().fit(X).tail_probability(X[:2000])"
+    classify = "tb.BayesianLogisticRegression().fit(X, {}).predict_proba(X)"
+    for name, code in {
+        "The imports alone": "tb.GaussianMixture",
+        "`PCA`": "tb.PCA().fit(X)",
+        "`GaussianMixture`": "tb.GaussianMixture(3).fit(X).predict(X)",
+        "`MixtureClustering`": cluster,
+        "The same in float32": f"X = X.astype('f4'); {cluster}",
+        "The same with gaps": f"X[::7, 0] = np.nan; {cluster}",
+        "Logistic, two classes": classify.format("y > 0"),
+        "Logistic, three classes": classify.format("y"),
+    }.items():
+        with tempfile.TemporaryDirectory() as cache:
+            words, environment = (
+                [sys.executable, "-c", FIRST_CALL, code],
+                {"NUMBA_CACHE_DIR": cache},
+            )
+            cold, *warm = (
+                float(subprocess.check_output(words, env=os.environ | environment))
+                for _ in range(3)
+            )
+        report.row(name, f"{min(warm):.1f}", f"{cold - min(warm):.1f}", met=cold - min(warm) < 6)
+
+
 def command(report):
     report.heading("The command line, with Numba's cache empty", "command", "seconds")
     program = Path(sys.executable).with_name("tightbound")
@@ -232,4 +316,4 @@ def command(report):
 
 
 if __name__ == "__main__":
-    main(full, diagonal, variational, single, prediction, memory, command)
+    main(grid, small, full, diagonal, variational, single, prediction, memory, first_call, command)

@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.metrics import log_loss
 
 import tightbound as tb
+from tightbound._logistic import batches
 from tightbound._logistic import batches as logistic_batches
 from tightbound._mixture import batches as mixture_batches
 
@@ -86,3 +87,16 @@ def test_logistic_batches_sorted_by_class():
         log_loss(labels, model.predict_proba(rows))
         < log_loss(labels, whole.predict_proba(rows)) + 0.01
     )
+
+
+def test_logistic_intervals_allow_for_the_sample_after_sorted_batches(monkeypatch):
+    monkeypatch.setattr(batches, "_SAMPLE_ROWS", 1000)
+    errors = []
+    for seed in range(6):
+        rows, labels = labelled(20_000, seed=seed)
+        model = tb.BayesianLogisticRegression()
+        for batch in np.split(np.argsort(labels, kind="stable"), 20):
+            model.partial_fit(rows[batch], labels[batch], classes=[0, 1])
+        whole = tb.BayesianLogisticRegression().fit(rows, labels)
+        errors.append((model.coef_ - whole.coef_) / model.coef_std_)
+    assert 0.5 < np.sqrt(np.mean(np.square(errors))) < 1.6

@@ -234,3 +234,25 @@ def test_a_process_stopped_while_it_writes_harms_nothing(name, tmp_path):
         child.stdout.readline()
         child.send_signal(getattr(signal, name))
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("o.csv", "earlier")]
+
+
+@pytest.mark.parametrize("options", [[], ["--select", "auto"]])
+def test_a_table_of_counts_is_judged_as_its_cases_would_be(options):
+    cells = pl.DataFrame(
+        {"ward": [*"AABBCC"], "ill": ["no", "yes"] * 3, "n": [80, 20, 30, 90, 55, 45]}
+    )
+    cells.write_csv("cells.csv")
+    cells[np.arange(6).repeat(cells["n"])].drop("n").write_csv("cases.csv")
+    tallied = answer("classify", "cells.csv", "--target", "ill", "--weights", "n", *options)
+    listed = answer("classify", "cases.csv", "--target", "ill", *options)
+    assert tallied["log_loss"] == pytest.approx(listed["log_loss"], abs=0.02)
+    assert np.sum(tallied["confusion"]) == 320
+
+
+def test_impute_keeps_a_positive_column_positive():
+    rng = np.random.default_rng(0)
+    size = np.abs(rng.normal(5, 2, 60))
+    frame = pl.DataFrame({"a": [*rng.normal(size, 0.3), -1.5], "b": [*size, None]})
+    frame.write_csv("t.csv")
+    answer("impute", "t.csv", "--out", "o.csv")
+    assert pl.read_csv("o.csv")["b"][-1] == pytest.approx(size.min(), abs=1e-3)

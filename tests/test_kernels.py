@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from llvmlite.binding import get_host_cpu_features
 from scipy import stats
 from scipy.special import logsumexp
 
@@ -107,11 +108,15 @@ def test_the_definition_uses_only_the_array_api(dense):
         np.testing.assert_allclose(np.from_dlpack(function(strict)), function(plain))
 
 
-def test_kernels_are_right_on_a_processor_without_wide_vectors(tmp_path):
-    environment = {**os.environ, "NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
-    script = "import conftest, test_kernels as t; t.test_sums(); t.test_predictions()"
-    ran = subprocess.run([sys.executable, "-c", script], env=environment, cwd=Path(__file__).parent)
-    assert ran.returncode == 0
+@pytest.mark.parametrize("processor", ["generic", "haswell"])
+def test_kernels_are_right_on_a_processor_with_narrower_vectors(processor, tmp_path):
+    if processor == "haswell" and "+avx2" not in get_host_cpu_features().flatten():
+        pytest.skip("this processor cannot run that one's code")
+    chosen = {"NUMBA_CPU_NAME": processor, "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": tmp_path}
+    files = ["test_kernels.py", "test_gaps.py", "test_logistic_laws.py"]
+    wanted = "test_sums or test_predictions or definition"
+    words = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "-k", wanted, *files]
+    assert subprocess.run(words, env=os.environ | chosen, cwd=Path(__file__).parent).returncode == 0
 
 
 def test_a_small_fit_does_not_load_numba():

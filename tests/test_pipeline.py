@@ -7,8 +7,10 @@ import pandas as pd
 import polars as pl
 import pytest
 from making import groups, with_gaps
-from sklearn.datasets import load_wine
+from scipy.special import expit
+from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -105,6 +107,7 @@ def test_each_class_gets_the_components_that_it_needs():
     joint = (
         np.exp([mixture.score_samples(rows) for mixture in model.mixtures_]).T * model.class_prior_
     )
+    model.trust_ = np.inf
     np.testing.assert_allclose(model.predict_proba(rows), joint / joint.sum(1, keepdims=True))
     np.testing.assert_allclose(model.predict_proba([[np.nan] * 2])[0], model.class_prior_)
 
@@ -193,3 +196,18 @@ def test_pandas_other_kinds_of_date():
     )
     encoded = tb.TableEncoder(gaps="keep").fit_transform(table)
     np.testing.assert_array_equal(encoded, [[1, 0, 0.25], [np.nan, 31, 0.5]])
+
+
+def test_the_mixture_classifier_doubts_only_where_it_should():
+    rng = np.random.default_rng(0)
+    labels = np.arange(6000) % 2
+    gaussian = rng.normal(size=(6000, 2)) + np.outer(labels, [2, 0])
+    found = tb.MixtureClassifier().fit(gaussian, labels).predict_proba(gaussian)[:, 1]
+    assert np.abs(found - expit(2 * gaussian[:, 0] - 2)).mean() < 0.01
+
+    X, y = load_breast_cancer(return_X_y=True)
+    model = tb.MixtureClassifier().fit(X[::2], y[::2])
+    tempered, guesses = model.predict_proba(X[1::2]), model.predict(X[1::2])
+    model.trust_ = np.inf
+    assert log_loss(y[1::2], tempered) < 0.7 * log_loss(y[1::2], model.predict_proba(X[1::2]))
+    np.testing.assert_array_equal(model.predict(X[1::2]), guesses)

@@ -203,5 +203,5 @@ def test_later_batches(table, estimator):
         ):
             if weights.any() and not np.isnan(rows[weights > 0]).all():
                 model.partial_fit(rows, sample_weight=weights)
-        found = (model.score_samples if hasattr(model, "score") else model.transform)(table.rows)
+        found = (model.score_samples if hasattr(model, "predict") else model.transform)(table.rows)
         check_finite(found[~np.isnan(table.rows)] if estimator is tb.Scaler else found)

@@ -401,3 +401,39 @@ def test_real_messy_files(data_folder):
             assert all(
                 found["columns"][each["position"]]["type"] in kinds for each in expected[key]
             )
+
+
+def pivoted():
+    index = pd.MultiIndex.from_tuples(
+        [(part, f"{part}{n}") for part in ("north", "south") for n in range(6)],
+        names=["part", "town"],
+    )
+    columns = pd.MultiIndex.from_product([["price", "size"], [1990, 2000, 2010]])
+    return pd.DataFrame(RNG.normal(50, 9, (12, 6)).round(2), index, columns)
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.xlsx"])
+def test_a_pivot_from_pandas_keeps_its_levels_and_its_merged_cells(name):
+    frame = pivoted()
+    frame.to_csv(name) if name.endswith("csv") else frame.to_excel(name, engine="openpyxl")
+    found = values(read_table(Path(name), Overrules()))
+    assert found.columns == ["part", "town", *(f"{a} {b}" for a, b in frame.columns)]
+    assert found[:, :2].rows() == frame.index.tolist()
+    np.testing.assert_array_equal(found[:, 2:], frame)
+
+
+def test_the_margin_of_a_pivot_is_no_row():
+    frame = pivoted()["price"].droplevel(0)
+    table = read(pd.concat([frame, frame.sum().to_frame("All").T]).to_csv())
+    assert table.n_rows == 12
+    assert "'All" in table.notes[-1]
+
+
+def test_rising_numbers_beside_a_word_are_a_header():
+    rows = RNG.integers(40, 300, (20, 5))
+    assert read(pd.DataFrame(rows, columns=["chick", 0, 2, 7, 21]).to_csv(index=False)).n_rows == 20
+
+
+def test_a_lone_column_of_decimal_commas():
+    assert values(read("1,5\n2,05\n-3,25\n")).to_series().to_list() == [1.5, 2.05, -3.25]
+    assert "decimal mark" in read("1,5\n2,7\n9,2\n").notes[0]

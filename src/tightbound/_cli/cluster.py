@@ -12,22 +12,16 @@ from tightbound._cli.terminal import working
 from tightbound._io import InputError, counted
 from tightbound._io.features import Use
 from tightbound._mixture.clustering import MixtureClustering
-from tightbound._text import aligned, to_one_precision
+from tightbound._mixture.forms import FORMS
+from tightbound._text import aligned, listed, to_one_precision
 
 _MOST_NAMES = 24
-
-_SHAPES = {
-    "full": "each of its own shape",
-    "tied": "all of one shape",
-    "diag": "with no correlation inside a group",
-    "tied_diag": "all of one spread, with no correlation inside a group",
-    "spherical": "each a sphere",
-    "tied_spherical": "all spheres of one size",
-}
 
 
 def run(command: options.Cluster) -> None:
     asked = _parse_k(command.k)
+    if command.covariance not in (forms := ["auto", *FORMS]):
+        raise InputError(f"--covariance must be one of {listed(forms)}; got {command.covariance}.")
     with Job.open(command, Use.MEASUREMENTS) as job:
         _cluster(job, command, asked)
 
@@ -38,7 +32,7 @@ def _cluster(job: Job, command: options.Cluster, asked: str | int | range) -> No
         rows = job.rows(encoder)
         model = MixtureClustering(
             asked,
-            covariance_type=command.covariance.value,
+            covariance_type=command.covariance,
             criterion=command.criterion.value,
             compute_labels=False,
             random_state=command.seed,
@@ -73,6 +67,7 @@ def _cluster(job: Job, command: options.Cluster, asked: str | int | range) -> No
     # Groups go down the page, unless the columns are too many to fit across it.
     by_group, by_column = aligned(list(zip(*groups, strict=True))), aligned(groups)
     lines = [headline, *(by_group if by_group.count("") <= by_column.count("") else by_column)]
+    lines += ["", "A centre is a typical value: outliers and skew move it less than a mean."]
     lines += _fits(findings["selection"]) if isinstance(asked, range) else []
     job.finish(Pipeline([("encode", encoder), ("cluster", model)]), findings, lines, page)
 
@@ -91,7 +86,7 @@ def _parse_k(text: str) -> str | int | range:
 def _headline(findings: dict[str, Any], asked: str | int | range) -> str:
     n_groups, rows = findings["n_clusters"], counted(findings["rows_used"], "row")
     if n_groups > 1:
-        return f"{n_groups} groups in {rows}, {_SHAPES[findings['covariance']]}."
+        return f"{n_groups} groups in {rows}, {FORMS[findings['covariance']].phrase}."
     if asked == 1:
         return f"1 group in {rows}, as asked."
     return f"No real groups: the table's {rows} are best seen as one group."

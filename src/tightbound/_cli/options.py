@@ -10,7 +10,6 @@ from typer import Argument, Option
 
 from tightbound._io import Overrules
 
-Form = StrEnum("Form", "auto full tied diag tied_diag spherical tied_spherical")
 Criterion = StrEnum("Criterion", "groups bound bic")
 Method = StrEnum("Method", "logistic mixture")
 Scale = StrEnum("Scale", "standard volume none")
@@ -120,9 +119,9 @@ class Cluster(Reporting):
     """Find the groups in a table: how many, where, and how sure."""
 
     k: Annotated[str, _option("N|3-8", "How many groups. The default is auto.", "-k")] = "auto"
-    covariance: Annotated[Form, _option("FORM", f"The groups' shape: {', '.join(Form)}.")] = (
-        Form.auto
-    )
+    covariance: Annotated[
+        str, _option("FORM", "The groups' shape, such as full, tied, diag, tied_diag or spherical.")
+    ] = "auto"
     criterion: Annotated[
         Criterion,
         _option(

@@ -20,6 +20,7 @@ from tightbound._io.writing import has_formulas, write_table
 from tightbound._text import listed, suggestion
 from tightbound._typing import Floats
 
+_ENOUGH_TO_TELL_THE_SIGN = 20
 IMPUTER = "impute"  # the name of a pipeline's last step, where its job is to fill gaps
 
 
@@ -115,12 +116,17 @@ def _results(estimator: Any, rows: Any) -> dict[str, Any]:
 
 
 def _filled(table: Table, encoder: TableEncoder, complete: Floats) -> pl.DataFrame:
-    """Cells that had a value keep their spelling, and new ones follow their column's."""
+    """Cells that had a value keep their spelling, and new ones follow their column's.
+
+    In a column that is never negative, a mean that is gives way to the column's least value.
+    """
     columns = []
     for name, values in zip(encoder.columns_, encoder.inverse_transform(complete).T, strict=True):
         column, cells, filled = table.columns[name], table.cells[name], pl.Series(name, values)
         if not (gaps := column.values.is_null()).any():
             continue
+        if column.values.count() >= _ENOUGH_TO_TELL_THE_SIGN and not (column.values < 0).any():
+            filled = filled.set(filled < 0, column.values.min())
         if cells.dtype == pl.String:
             # Four decimals or more can never pass for a thousands mark.
             sds = np.std(values) or np.abs(values).max() or 1.0

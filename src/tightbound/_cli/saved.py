@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from polars.exceptions import PolarsError
+
 from tightbound._cli.results import encoder_of, steps_of
 from tightbound._cli.terminal import refusing
 from tightbound._io import InputError, first_line
@@ -22,7 +24,7 @@ def open_model(path: Path) -> Iterator[tuple[Any, dict[str, str]]]:
     try:
         with refusing():
             yield opened
-    except MALFORMED as error:
+    except (*MALFORMED, PolarsError) as error:
         raise InputError(f"Cannot use the model in {path}: {first_line(error)}.") from None
 
 

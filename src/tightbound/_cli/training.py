@@ -14,9 +14,10 @@ from tightbound._cli.results import inputs_of
 from tightbound._cli.targets import Target
 from tightbound._cli.terminal import notice
 from tightbound._cli.verdict import Verdict
-from tightbound._estimator.folds import fit_with, stratified_folds
+from tightbound._estimator.folds import Part, fit_with, stratified_folds
 from tightbound._features.encoder import TableEncoder
 from tightbound._features.fewer import FewerFeatures
+from tightbound._features.tables import is_tally
 from tightbound._io import counted
 from tightbound._io.features import check_names
 from tightbound._io.table import Table
@@ -50,24 +51,22 @@ class Training:
         return self.job.findings()
 
     def final(self) -> Pipeline:
-        return self._fitted(np.arange(len(self._codes)), self._references())
+        return self._fitted(Part(np.arange(len(self._codes)), self._weights), self._references())
 
     def validated(self) -> Verdict:
-        codes, shares = self._codes, np.zeros((len(self._codes), len(self.target.classes)))
-        folds = stratified_folds(codes, self._weights, _FOLDS, self.command.seed)
+        table, tests, shares = self.job.features.values, [], []
+        tallied = is_tally(table, self._weights)
+        folds = stratified_folds(self._codes, self._weights, _FOLDS, self.command.seed, tallied)
         for n, (train, test) in enumerate(folds, 1):
             self.report(f"fold {n} of {_FOLDS}")
             # References serve only to show the coefficients, and a fold may lack a rare one.
-            shares[test] = _shares(
-                self._fitted(train, None), self.job.features.values[test], self.target
-            )
-        tested = shares.any(1)
-        how = (
-            f"from {counted(int(tested.sum()), 'row')}, each predicted by a model not fitted to it"
-        )
-        return Verdict(
-            self.target.classes, shares[tested], codes[tested], self._weights[tested], how
-        )
+            shares.append(_shares(self._fitted(train, None), table[test.rows], self.target))
+            tests.append(test)
+        rows, weights = map(np.concatenate, zip(*tests, strict=True))
+        cases = counted(int(weights.sum()), "case") if tallied else counted(len(rows), "row")
+        how = f"from {cases}, each predicted by a model not fitted to it"
+        truth = self._codes[rows]
+        return Verdict(self.target.classes, np.vstack(shares), truth, weights, how, tallied)
 
     def tested(self, model: Pipeline, test: Table) -> Verdict | None:
         """None if the table has no labels."""
@@ -93,10 +92,11 @@ class Training:
     def _weights(self) -> Floats:
         return np.ones(len(self._codes)) if self.job.weights is None else self.job.weights
 
-    def _fitted(self, rows: Indices, references: dict[str, str] | None) -> Pipeline:
+    def _fitted(self, part: Part, references: dict[str, str] | None) -> Pipeline:
         """A whole new pipeline, which learns from these rows alone."""
         command = self.command
-        rows = rows[self._codes[rows] >= 0] if command.method == "logistic" else rows
+        usable = (self._codes[part.rows] >= 0) | (command.method == "mixture")
+        rows, weights = part.rows[usable], part.weights[usable]
         encoder, classifier = self._encoder(references), self._classifier()
         model = Pipeline([("encode", encoder), ("classify", classifier)])
         if size := command.reduce or command.select:
@@ -114,7 +114,7 @@ class Training:
             )
             model = Pipeline([("classify", fewer)])
         labels = self.target.labels(self._codes[rows])
-        return fit_with(model, self.job.features.values[rows], labels, self._weights[rows])
+        return fit_with(model, self.job.features.values[rows], labels, weights)
 
     def _encoder(self, references: dict[str, str] | None) -> TableEncoder:
         gaps = "fill" if self.command.method == "logistic" and not self.command.reduce else "keep"

@@ -20,6 +20,8 @@ class Verdict:
     truth: Indices
     weights: Floats
     how: str
+    tallied: bool = False
+    """Whether each weight counts separate cases."""
 
     @property
     def confusion(self) -> Floats:
@@ -43,7 +45,8 @@ class Verdict:
     def headline(self, target: str) -> str:
         found = self.findings()
         accuracy, chance = found["accuracy"], found["chance"]
-        n_effective = min(self.weights.sum(), self.weights.sum() ** 2 / (self.weights**2).sum())
+        total = self.weights.sum()
+        n_effective = total if self.tallied else min(total, total**2 / (self.weights**2).sum())
         beats = accuracy > chance + 2 * np.sqrt(chance * (1 - chance) / n_effective)
         against = "against" if beats else "which is not surely better than the"
         return (

@@ -1,7 +1,7 @@
 """Cross-validation of a classifier, on rows of which some may have no label."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.pipeline import Pipeline
@@ -10,23 +10,34 @@ from tightbound._estimator.arguments import generator
 from tightbound._typing import Floats, Indices
 
 
+class Part(NamedTuple):
+    rows: Indices
+    weights: Floats
+
+
 def stratified_folds(
-    targets: Indices, weights: Floats, n_folds: int, random_state: Any
-) -> Iterator[tuple[Indices, Indices]]:
+    targets: Indices, weights: Floats, n_folds: int, random_state: Any, tallied: bool
+) -> Iterator[tuple[Part, Part]]:
     """Rows to fit and rows to test. Each class is dealt evenly among the folds.
 
     Unlike scikit-learn's folds these take a class of any size. The only row of a class is never
-    tested, nor is one with no label: both are fitted in every fold.
+    tested, nor is one with no label: both are fitted in every fold. In a `tallied` table the
+    things that a row counts are dealt, not the row.
     """
     present = (targets >= 0) & (weights > 0)
-    testable = np.flatnonzero(present & (np.bincount(targets[present])[targets * present] > 1))
+    units, classes = (weights if tallied else 1) * present, targets * present
+    testable = np.flatnonzero(present & (np.bincount(classes, units)[classes] > 1))
     if not len(testable):
         raise ValueError("Cross-validation needs a class with two rows or more; each has 1 sample.")
     shuffled = generator(random_state).permutation(testable)
     dealt = shuffled[np.argsort(targets[shuffled], kind="stable")]
-    for fold in range(min(n_folds, len(dealt))):
-        test = np.sort(dealt[fold::n_folds])
-        yield np.setdiff1d(np.arange(len(targets)), test, assume_unique=True), test
+    ends = np.r_[0, units[dealt].cumsum()]
+    for fold in range(int(min(n_folds, ends[-1]))):
+        held = np.zeros(len(targets))
+        held[dealt] = np.diff((ends + n_folds - 1 - fold) // n_folds)
+        held *= 1 if tallied else weights
+        train, test = np.flatnonzero((held < weights) | (held == 0)), np.flatnonzero(held)
+        yield Part(train, (weights - held)[train]), Part(test, held[test])
 
 
 def rows_of(table: Any, rows: Indices) -> Any:

@@ -37,3 +37,10 @@ class Reservoir:
             return self.rows.weights
         weights = np.maximum(self.rows.weights, self.rows.keys.min())
         return weights * (self.weight / weights.sum())
+
+    @property
+    def n_for_each(self) -> float:
+        """By how much an estimate from the sample varies more than one from all the rows."""
+        if self.is_whole:
+            return 1.0
+        return max(float(self.weights**2 @ (1 / self.rows.weights)) / self.weight, 1.0)

@@ -47,10 +47,7 @@ class Check:
         facts["compiled"] = repays_compiling((found.census.n_rows, source.n_columns), found.n_gaps)
         if found.largest > _LARGEST_FLOAT32:
             facts["dtype"] = np.dtype(np.float64)
-        facts = {name: fact for name, fact in facts.items() if getattr(source, name) != fact}
-        known = source.knowing(**facts) if facts else source
-        vars(known)["census"] = found.census  # which spares a pass
-        return known
+        return source.knowing(census=found.census, **facts)
 
     def as_read(self, source: Source) -> Source:
         """A pass of its own would read the rows twice, so many are checked as they come."""

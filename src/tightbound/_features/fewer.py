@@ -1,7 +1,6 @@
 """A classifier on fewer features, and the error against their number."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -17,12 +16,11 @@ from tightbound._estimator.labels import encode_labels
 from tightbound._estimator.listing import Listing
 from tightbound._estimator.rows import rows_to_fit, set_columns
 from tightbound._features.encoder import TableEncoder
-from tightbound._features.pca import PCA
-from tightbound._features.scaler import Scaler
+from tightbound._features.ranking import Ranking
+from tightbound._features.tables import is_tally
 from tightbound._sources import ArraySource, Source, in_memory
 from tightbound._sources.batches import names_of
 from tightbound._typing import Floats, Indices
-from tightbound.variational import ColumnsPass
 from tightbound.variational._progress import Verbose, reporter
 
 _FIRST_SIZES = [1, 2, 3, 4, 6, 8, 12, 16]
@@ -90,7 +88,7 @@ class FewerFeatures(MetaEstimatorMixin, ClassifierMixin, Transformer):  # type: 
         labels = encode_labels(
             y, weights, getattr(self.classifier, "unlabelled", None), partly=True
         )
-        ranking = self._ranking(table, labels.targets, len(labels.classes), weights)
+        ranking = Ranking.of(self.method, self.encoder, table, labels.targets, weights)
         if automatic:
             self.errors_ = self._compare(
                 table, labels.values, labels.targets, weights, ranking.most
@@ -143,35 +141,23 @@ class FewerFeatures(MetaEstimatorMixin, ClassifierMixin, Transformer):  # type: 
         table = X if self.encoder_ is not None else _whole(rows_to_fit(self, X, None, again=True))
         return self._ranked.features(table)[:, self._ranked.outputs(self.n_features_)]
 
-    def _ranking(self, table: Any, targets: Indices, n_classes: int, weights: Floats) -> "Ranking":
-        encoder = self.encoder and clone(self.encoder).fit(table, sample_weight=weights)
-        values = np.asarray(encoder.transform(table)) if encoder else table
-        origins = encoder.origins_ if encoder else np.arange(values.shape[1])
-        if self.method == "select":
-            scores = _separations(in_memory(values, weights), targets, n_classes, origins)
-            return Ranking(encoder, np.argsort(np.argsort(-scores, kind="stable"))[origins])
-        scaler = Scaler().set_output(transform="default").fit(values, sample_weight=weights)
-        pca = PCA().set_output(transform="default")
-        pca.fit(scaler.transform(values), sample_weight=weights)
-        ranks = np.arange(max(int(np.count_nonzero(pca.explained_variance_)), 1))
-        return Ranking(encoder, ranks, (scaler, pca))
-
     def _compare(self, table: Any, y: Any, targets: Indices, weights: Floats, most: int) -> Listing:
         sizes, report = list(_sizes_up_to(most)), reporter(self.verbose)
-        losses = np.zeros((len(sizes), 2, len(y)))
-        tested = np.zeros(len(y), dtype=bool)
-        for train, test in stratified_folds(targets, weights, self.n_folds, self.random_state):
-            parts = rows_of(table, train), rows_of(table, test)
-            ranking = self._ranking(parts[0], targets[train], targets.max() + 1, weights[train])
-            seen, unseen = (ranking.features(part) for part in parts)
+        tallied, parts, tested = is_tally(table, weights), [], []
+        folds = stratified_folds(targets, weights, self.n_folds, self.random_state, tallied)
+        for (train, kept_weights), (test, held) in folds:
+            tables = rows_of(table, train), rows_of(table, test)
+            ranking = Ranking.of(self.method, self.encoder, tables[0], targets[train], kept_weights)
+            seen, unseen = (ranking.features(each) for each in tables)
+            parts.append(np.empty((len(sizes), 2, len(test))))
             for index, size in enumerate(sizes):
                 report(f"trying {size} of {most} features")
                 kept = ranking.outputs(size)
-                fitted = fit_with(clone(self.classifier), seen[:, kept], y[train], weights[train])
-                shares = fitted.predict_proba(unseen[:, kept])
-                losses[index][:, test] = held_out_losses(shares, fitted.classes_, y[test])
-            tested[test] = True
-        counts = weights * tested
+                fitted = fit_with(clone(self.classifier), seen[:, kept], y[train], kept_weights)
+                chances = fitted.predict_proba(unseen[:, kept])
+                parts[-1][index] = held_out_losses(chances, fitted.classes_, y[test])
+            tested.append(held)
+        losses, counts = np.concatenate(parts, axis=2), np.concatenate(tested)
         errors, log_losses = (losses @ counts / counts.sum()).T
         excess = losses[:, 1] - losses[log_losses.argmin(), 1]
         excess -= (log_losses - log_losses.min())[:, None]
@@ -181,34 +167,6 @@ class FewerFeatures(MetaEstimatorMixin, ClassifierMixin, Transformer):  # type: 
             {"n_features": size, "error": error, "log_loss": loss, "chosen": size == chosen}
             for size, error, loss in zip(sizes, errors.tolist(), log_losses.tolist(), strict=True)
         )
-
-
-@dataclass(frozen=True)
-class Ranking:
-    """Features, and the rank of each. Those from one column of the table share a rank."""
-
-    encoder: TableEncoder | None
-    ranks: Indices
-    axes: tuple[Scaler, PCA] | None = None
-
-    @property
-    def most(self) -> int:
-        return int(self.ranks.max()) + 1
-
-    def features(self, table: Any) -> Any:
-        values = np.asarray(self.encoder.transform(table)) if self.encoder else table
-        for step in self.axes or ():
-            values = step.transform(values)
-        return values
-
-    def outputs(self, size: int) -> Indices:
-        return np.flatnonzero(self.ranks < size)
-
-    def support(self, size: int, n_columns: int) -> Any:
-        if self.encoder is None:
-            return np.ones(n_columns, dtype=bool) if self.axes else self.ranks < size
-        origins = self.encoder.origins_ if self.axes else self.encoder.origins_[self.outputs(size)]
-        return np.isin(self.encoder._names_in, np.array(self.encoder.columns_)[origins])
 
 
 def _whole(rows: Source) -> Floats:
@@ -221,18 +179,3 @@ def _sizes_up_to(most: int) -> Iterator[int]:
     yield from (size for size in _FIRST_SIZES if size < most)
     yield from (2**power for power in range(5, 32) if 2**power < 0.75 * most)
     yield most
-
-
-def _separations(rows: ArraySource, targets: Indices, n_classes: int, origins: Indices) -> Floats:
-    """For each original column, how surely its means differ between the classes, as a z-score.
-
-    N × (variance between classes / total) is χ² where they do not. Its cube root is near normal,
-    which puts a number and a text column with many levels on one scale.
-    """
-    classes = [np.flatnonzero(targets == n) for n in range(n_classes)]
-    parts = [rows.take(members).reduce(ColumnsPass()) for members in classes if len(members)]
-    whole = sum(parts[1:], parts[0])
-    between = sum(part.weight * (part.mean - whole.mean)[:, 0] ** 2 for part in parts)
-    squares = np.bincount(origins, between / np.maximum(whole.covariance[:, 0], 1e-300))
-    dof = np.bincount(origins) * max(len(parts) - 1, 1)
-    return (np.cbrt(squares / dof) - 1 + 2 / (9 * dof)) / np.sqrt(2 / (9 * dof))

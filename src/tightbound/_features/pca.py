@@ -131,7 +131,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, Transformer):  # type: ignore[misc]
         return Check(None, takes_gaps=False).as_read(scores).map(expand)
 
     def get_covariance(self) -> Floats:
-        """That of probabilistic PCA: the components' variances, and noise in all other directions."""
+        """That of probabilistic PCA: the components' variances, and noise in other directions."""
         check_is_fitted(self)
         axes, noise = self.components_, self.noise_variance_
         return (axes.T * (self.explained_variance_ - noise)) @ axes + noise * np.eye(len(axes.T))

@@ -11,6 +11,7 @@ from sklearn.utils import check_array
 
 from tightbound._estimator.labels import is_missing
 from tightbound._sources.opening import is_elsewhere
+from tightbound._typing import Floats
 
 
 def as_table(X: Any, estimator: Any) -> pl.DataFrame:
@@ -34,6 +35,16 @@ def as_table(X: Any, estimator: Any) -> pl.DataFrame:
             f"X must have at least one row and one column; its shape is {table.shape}."
         )
     return table
+
+
+def is_tally(X: Any, weights: Floats) -> bool:
+    """Whether the table counts cases by class, so that most of its rows recur under other labels.
+
+    Holding such a row out whole would leave only its contraries to learn from.
+    """
+    if weights.max() <= 1 or (weights % 1).any():
+        return False
+    return bool(weights @ as_table(X, None).is_duplicated().to_numpy() > weights.sum() / 2)
 
 
 def _from_pandas(column: Any) -> pl.Series:

@@ -107,6 +107,8 @@ def _of_text(cells: pl.Series, rules: Overrules) -> Column:
     if len(words) >= 0.1 * n_good and not (len(words) == 1 and n_good >= 3):
         return Column("text", as_text(cells, rules), None, word, n_good > len(words))
     remedy = "Mend that cell, name it in --missing, or leave the column out with --ignore."
+    if words[0] == 0 and cells.name.startswith("column_"):
+        remedy = "If that row holds the names, give --header."
     return replace(
         column, fault=f"Column {cells.name} holds {column.kind}s, but {word}. {remedy}", word=word
     )

@@ -10,8 +10,10 @@ import charset_normalizer
 import polars as pl
 
 from tightbound._io import InputError, Overrules, counted, first_line
-from tightbound._io.dialects import Dialect, sniff
-from tightbound._io.layout import Body, Layout, Row, count_notes, filled, find_layout
+from tightbound._io.body import Body, Row, filled
+from tightbound._io.dialects import COMMA_NUMBER, Dialect, sniff
+from tightbound._io.footers import count_notes
+from tightbound._io.layout import Layout, find_layout
 from tightbound._io.table import Table
 from tightbound._io.trimming import passed_over, trimmed
 from tightbound._lazy import lazy
@@ -100,6 +102,11 @@ class Start:
                 gaps |= odd
         return columns, sorted(gaps)
 
+    @property
+    def _could_be_one_column(self) -> bool:
+        pairs = self.header is None and self.width == 2 and self.dialect.delimiter == ","
+        return pairs and all(COMMA_NUMBER.fullmatch(",".join(row)) for row in self.body.sample)
+
     def table(
         self,
         cells: pl.DataFrame,
@@ -114,6 +121,8 @@ class Start:
                 f"row {short[0] + 1} has fewer than {self.width} cells, and spaces cannot show "
                 "which is missing; write NA there"
             )
+        if self._could_be_one_column and not rules.delimiter:
+            notes.append("Read two columns; if the comma is a decimal mark, give --delimiter ';'.")
         facts = {"format": "text", "encoding": encoding, "delimiter": self.dialect.delimiter}
         return Table(
             cells, header, rules, facts, passed_over(self.rows, self.layout, below) + notes, reread

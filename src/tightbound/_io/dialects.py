@@ -6,9 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tightbound._io import InputError, limits
-from tightbound._io.layout import Body, filled, find_layout
+from tightbound._io.body import Body, filled
+from tightbound._io.layout import find_layout
 
 SPACES, WIDE_SPACES, NOTHING = "spaces", "two spaces", "none"
+COMMA_NUMBER = re.compile(r"-?(0|[1-9]\d*),\d+")
 _UNIT = "\x1f"  # ASCII's own separator, which stands for any of those three
 _NAMED = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": SPACES, " ": SPACES}
 _QUOTED = r'"(?:[^"]|"")*+"'
@@ -65,6 +67,8 @@ class Dialect:
 def sniff(start: str) -> Dialect:
     """The delimiter that leaves the most cells as numbers and dates, under a header that fits."""
     lines = start.split("\n")[:400]
+    if all(map(COMMA_NUMBER.fullmatch, filter(None, lines))) and re.search(r",0\d", start):
+        return Dialect(NOTHING)  # a whole number has no leading zero, so these are decimals
     merits = {
         d: _merit(Dialect(d), lines)
         for d in ["\t", ";", "|", ",", NOTHING]

@@ -126,7 +126,8 @@ def _why_not_these_numbers(table: Table, name: str, use: Use) -> str | None:
         return "constant" if n_distinct == 1 else "only two values"
     if n_distinct <= 2 or not (first == first.round()).all():
         return None
-    if np.mean(np.diff(first) == 1) > 0.99:  # a sample of a large table has some jumps
+    # A sample of a large table has some jumps, and a counter may start again in each group.
+    if np.mean(np.diff(first) == 1) > (0.9 if _COUNTER.search(name) else 0.99):
         return "row numbers"
     if np.abs(first).min() > 2**53:
         return "an identifier"

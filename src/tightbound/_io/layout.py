@@ -1,100 +1,12 @@
-"""Where a table lies among rows of cells: its titles, its header, its rows and its notes."""
+"""Where a table begins among rows of cells: its titles, its header and its first row."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from statistics import median_high, median_low
 
+from tightbound._io.body import NOTE, Body, Row, filled, is_comment
 from tightbound._io.spelling import kind_of
-
-Row = Sequence[str]
-
-_BODY_ROWS, _COLUMNS_SEEN = 40, 300
-_NOTE = re.compile(r"(?i)[*#†©]|(sources?|notes?|quelle|copyright)\b|.*(: |:$|：)|(\S+ ){5}")
-_CREDIT = re.compile(r"(?i)(data )?(sources?|notes?|quelle) ?:|©")
-TOTAL = re.compile(r"(?i)((grand|sub)[- ]?)?(totals?|sum|summe|gesamt|合計|総計):?")
-_STATISTIC = re.compile(r"(?i)(average|mean|median|st(an)?d(ard|ev)?\.?( dev(iation|\.)?)?|平均):?")
-
-
-@dataclass(frozen=True)
-class Body:
-    """What a typical row is like."""
-
-    kinds: list[str]
-    n_fields: int
-    n_filled: int
-    sample: list[Row]
-
-    @classmethod
-    def of(cls, rows: Sequence[Row]) -> "Body":
-        """From the later rows of a file's start, where titles have ended."""
-        rows = [row for row in rows if filled(row)]
-        rows = [row for row in rows if not is_comment(row)] or rows
-        sample = rows[min(len(rows) // 3 + 1, len(rows) - 1) :]
-        sample = sample[:: 1 + len(sample) // _BODY_ROWS]
-        kinds = []
-        for j in range(min(max(map(len, sample)), _COLUMNS_SEEN)):
-            found = Counter(kind_of(row[j]) for row in sample if j < len(row))
-            del found["empty"], found["missing"]
-            kinds.append(
-                max(found, key=lambda kind: (found[kind], kind != "text"), default="empty")
-            )
-        return cls(kinds, median_high(map(len, sample)), median_low(map(filled, sample)), sample)
-
-    @property
-    def typed(self) -> int:
-        return self.kinds.count("number") + self.kinds.count("date")
-
-    def agreement(self, row: Row) -> tuple[int, int]:
-        """How many cells in the columns of numbers and dates are such, and how many are not."""
-        pairs = [
-            (kind_of(c), k)
-            for c, k in zip(row, self.kinds, strict=False)
-            if k in ("number", "date")
-        ]
-        present = [found == kind for found, kind in pairs if found not in ("empty", "missing")]
-        return sum(present), len(present) - sum(present)
-
-    def is_data(self, row: Row) -> bool:
-        """Whether this is surely a row of the table."""
-        fitting, others = self.agreement(row)
-        return fitting > others and 2 * filled(row) > self.n_filled
-
-    def names_columns(self, row: Row) -> bool:
-        if self.typed:
-            fitting, others = self.agreement(row)
-            return others >= max(fitting, 1)
-        columns = (
-            {other[j] for other in self.sample if j < len(other)} for j in range(len(self.kinds))
-        )
-        return 2 * sum(cell in cells for cell, cells in zip(row, columns, strict=False)) < len(
-            self.kinds
-        )
-
-    def names_in_numbers(self, row: Row) -> bool:
-        """Years, positions and wavelengths, which step evenly or are unlike their columns."""
-        pairs = enumerate(zip(row, self.kinds, strict=False))
-        cells = {
-            j: cell.strip()
-            for j, (cell, kind) in pairs
-            if kind == "number" and kind_of(cell) == "number"
-        }
-        if not cells or not all(
-            re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,9})?", cell) for cell in cells.values()
-        ):
-            return False
-        below = [other[j] for other in self.sample if other != row for j in cells if j < len(other)]
-        whole = all(cell.isdigit() for cell in cells.values())
-        unlike = whole and 10 * sum("." in cell or "," in cell for cell in below) > 7 * len(below)
-        if _is_series(names := list(cells.values())) and (unlike or len(names) > 4):
-            others = ([other[j].strip() for j in cells if j < len(other)] for other in self.sample)
-            return sum(map(_is_series, others)) <= (row in self.sample)
-        if all(map(_is_year, names)):
-            return not any(map(_is_year, below))
-        rising = len(names) > 2 and all(float(a) < float(b) for a, b in pairwise(names))
-        return unlike and (rising or self.agreement(row)[1] > 0)
 
 
 @dataclass(frozen=True)
@@ -104,19 +16,15 @@ class Layout:
     """The row at which the header begins or, with none, the table."""
     first: int
     """The first row of data."""
-
-
-def filled(row: Row) -> int:
-    return sum(1 for cell in row if cell.strip())
-
-
-def is_comment(row: Row) -> bool:
-    return bool(row) and row[0].lstrip().startswith(("#", "//")) and kind_of(row[0]) != "missing"
+    skipped: Sequence[int] = ()
+    """The rows in between that gave no names, such as units."""
 
 
 def find_layout(rows: Sequence[Row], body: Body, header: bool | None, at_top: bool) -> Layout:
     """`header` says whether there is one, if known. `at_top` says that there are no titles."""
     present = [n for n, row in enumerate(rows) if filled(row)]
+    if header is not False and (stacked := _stacked(rows, present[0], body)):
+        return stacked
     if at_top or len(present) == 1:
         row = rows[present[0]]
         named = _all_text(row) or body.names_columns(row) or body.names_in_numbers(row)
@@ -146,41 +54,45 @@ def find_layout(rows: Sequence[Row], body: Body, header: bool | None, at_top: bo
     return _from_row(rows, first, bool(header))
 
 
-def count_notes(rows: Sequence[Row], body: Body) -> int:
-    """How many of a file's last rows lie below the table. A row of totals is one of them."""
-    spaced = sum(not filled(row) for row in rows) > len(rows) / 3
-    count = 0
-    for n in range(len(rows) - 1, -1, -1):
-        row, cells = rows[n], [cell.strip() for cell in rows[n] if cell.strip()]
-        if not cells:
-            count += count == len(rows) - 1 - n
-            if (
-                not spaced
-                and all(not body.is_data(each) for each in rows[n:])
-                and (body.typed or all(2 * filled(each) <= body.n_filled for each in rows[n:]))
-            ):
-                count = len(rows) - n
-            continue
-        fitting, others = body.agreement(row)
-        is_last = count == len(rows) - 1 - n
-        if is_last and (_is_total(cells[0], rows[:n], body) or _CREDIT.match(cells[0])):
-            count += 1
-        elif body.is_data(row) or (not body.typed and len(cells) >= body.n_filled):
-            break
-        elif is_last and not fitting:
-            short = len(row) == 1 < body.n_fields or (others and len(cells) < body.n_filled)
-            count += bool(short or _NOTE.match(cells[0]))
-    return count
-
-
 def _from_row(rows: Sequence[Row], top: int, named: bool) -> Layout:
     return Layout(list(rows[top]) if named else None, top, top + named)
+
+
+def _stacked(rows: Sequence[Row], top: int, body: Body) -> Layout | None:
+    """Levels of names and then a row that names the index, as pandas writes a pivoted table."""
+    for last in range(top + 2, min(top + 5, len(rows) - 1)):
+        levels, index = rows[top:last], rows[last]
+        n_index = filled(index) or next(j for j, cell in enumerate(levels[0]) if cell.strip())
+        rectangular = all(len(row) == body.n_fields for row in (*levels, index))
+        only_names_index = 0 < n_index < len(index) - 1 and not filled(index[n_index:])
+        if rectangular and only_names_index and _are_levels(levels, n_index, body):
+            upper = (_carried_right(row[n_index:]) for row in levels[:-1])
+            parts = zip(*upper, levels[-1][n_index:], strict=True)
+            return Layout([*index[:n_index], *(" ".join(p).strip() for p in parts)], top, last + 1)
+    return None
+
+
+def _carried_right(names: Row) -> Row:
+    """A merged cell names all the columns up to the next."""
+    carried: list[str] = []
+    for name in names:
+        carried.append(name or "".join(carried[-1:]))
+    return carried
+
+
+def _are_levels(levels: Sequence[Row], n_index: int, body: Body) -> bool:
+    """The first groups the columns, and together they tell each from the others."""
+    groups, corner = levels[0][n_index:], levels[0][n_index - 1]
+    grouped = groups[0] and len(set(groups) - {""}) < len(groups) and not (corner and "" in groups)
+    named = 2 * filled(levels[-1][n_index:]) > len(groups)
+    clear = not any(filled(level[: n_index - 1]) for level in levels)
+    return bool(grouped and named and clear and not (corner and body.is_data(levels[0])))
 
 
 def _could_be_header(row: Row, body: Body) -> bool:
     """Of a row with too few names: one is missing, or it has several and none is a sentence."""
     whole = len(row) >= body.n_fields and filled(row) >= body.n_filled - 1
-    return whole or (filled(row) > 1 and not any(c.startswith(" ") or _NOTE.match(c) for c in row))
+    return whole or (filled(row) > 1 and not any(c.startswith(" ") or NOTE.match(c) for c in row))
 
 
 def _with_header(
@@ -203,7 +115,7 @@ def _with_header(
         for j, cell in enumerate(row[: len(names)]):
             if cell.strip() and (counts[rows[main][j]] > 1 or not rows[main][j].strip()):
                 names[j] = cell
-    return Layout(names, main, last + 1)
+    return Layout(names, main, last + 1, range(main + 1, last + 1))
 
 
 def _is_subheading(row: Row, body: Body, wordy: bool) -> bool:
@@ -239,15 +151,6 @@ def _could_be_data(row: Row, body: Body) -> bool:
     return bool(fitting or (not others and (filled(row) > 1 or body.n_filled == 1)))
 
 
-def _is_total(label: str, earlier: Sequence[Row], body: Body) -> bool:
-    """SD is also a state, so it counts only straight below another statistic."""
-    before = next((cell.strip() for row in earlier[-1:] for cell in row if cell.strip()), "")
-    named = TOTAL.fullmatch(label) or _STATISTIC.fullmatch(
-        before if label in ("SD", "sd") else label
-    )
-    return bool(named) and not any(label in row for row in earlier)
-
-
 def _uncommented(row: Row) -> list[str]:
     first = row[0].strip().lstrip("#/").strip()
     return [first or row[0], *row[1:]] if first or len(row) == 1 else list(row)
@@ -255,18 +158,3 @@ def _uncommented(row: Row) -> list[str]:
 
 def _all_text(row: Row) -> bool:
     return all(kind_of(cell) in ("text", "empty") for cell in row)
-
-
-def _is_year(cell: str) -> bool:
-    return bool(re.fullmatch(r"\s*(19|20)\d\d\s*", cell))
-
-
-def _is_series(cells: list[str]) -> bool:
-    try:
-        steps = {round(b - a, 6) for a, b in pairwise(map(float, cells))}
-    except ValueError:
-        return False
-    counts = (
-        steps == {1} and "." not in "".join(cells) and (cells[0] in ("0", "1") or len(cells) > 2)
-    )
-    return counts or (len(cells) > 3 and len(steps) == 1 and 0 not in steps)

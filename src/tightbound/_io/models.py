@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,12 @@ import safetensors.numpy
 from sklearn.utils.validation import check_is_fitted
 
 from tightbound._io import InputError, first_line
+from tightbound._io.migrations import FORMAT_VERSION, migrated
 from tightbound._io.model_parts import put_together, take_apart
 from tightbound._io.replacing import replacing
 from tightbound._typing import Floats
 
-FORMAT, FORMAT_VERSION = "tightbound", 1
+FORMAT = "tightbound"
 # What parts that do not belong together raise, when they are built or used.
 MALFORMED = LookupError, TypeError, AttributeError, ArithmeticError, RecursionError
 
@@ -65,7 +67,8 @@ def load_with_metadata(path: Path) -> tuple[Any, dict[str, str]]:
             f"{path} was altered or damaged after it was saved: its checksum is wrong."
         )
     try:
-        model = put_together(json.loads(metadata["model"]), arrays)
+        migrate = partial(migrated, version=int(metadata["format_version"]))
+        model = put_together(json.loads(metadata["model"], object_hook=migrate), arrays)
         check_is_fitted(model)
     except (*MALFORMED, ValueError) as error:
         raise InputError(f"{path} does not describe a model: {first_line(error)}.") from None
@@ -83,7 +86,7 @@ def digest(metadata: dict[str, str], arrays: dict[str, Floats]) -> str:
 
 def _check_version(path: Path, metadata: dict[str, str]) -> None:
     found = metadata.get("format_version", "")
-    if not (found.isascii() and found.isdecimal() and len(found) < 9):
+    if not (found.isascii() and found.isdecimal() and len(found) < 9 and int(found)):
         raise InputError(f"{path} is damaged: it has no format version.")
     if int(found) > FORMAT_VERSION:
         raise InputError(

@@ -1,25 +1,25 @@
 """Tables in workbooks: xlsx, xls and ods."""
 
-import io
-import re
-import zipfile
-
 import fastexcel
+import numpy as np
 import polars as pl
 
-from tightbound._io import InputError, Overrules, first_line, limits
-from tightbound._io.layout import Body, Row, count_notes, filled, find_layout
+from tightbound._io import InputError, Overrules, first_line, limits, xlsx
+from tightbound._io.body import Body, Row, filled
+from tightbound._io.footers import count_notes
+from tightbound._io.layout import find_layout
 from tightbound._io.packing import DAMAGE
 from tightbound._io.table import Table
 from tightbound._io.trimming import passed_over, trimmed
 from tightbound._text import suggestion
+from tightbound._typing import Indices
 
 _FIRST_ROWS, _LAST_ROWS = 500, 60
 
 
 def read_sheet(data: bytes, rules: Overrules) -> Table:
     try:
-        _check_extent(data)
+        xlsx.check_extent(data)
         book = fastexcel.read_excel(data)
         name, grid, others = _chosen(book, rules)
     except (fastexcel.FastExcelError, *DAMAGE) as error:
@@ -29,7 +29,7 @@ def read_sheet(data: bytes, rules: Overrules) -> Table:
         raise InputError(f"sheet {name} is empty")
     body = Body.of(rows)
     layout = find_layout(rows, body, rules.header, rules.skip_rows is not None)
-    grid = grid[layout.first :]
+    grid = _spread(grid[layout.first :], xlsx.merged_cells(data, name))
     last = _listed(grid.tail(_LAST_ROWS))
     below = last[len(last) - count_notes(last, body) :]
     grid, header = grid[: len(grid) - len(below)], layout.header
@@ -85,20 +85,14 @@ def _listed(grid: pl.DataFrame) -> list[Row]:
     return list(grid.fill_null("").iter_rows())
 
 
-def _check_extent(data: bytes) -> None:
-    """A sheet is held as a full rectangle, so one far cell in a tiny file could fill the memory."""
-    if not zipfile.is_zipfile(file := io.BytesIO(data)):
-        return
-    archive = zipfile.ZipFile(file)
-    for member in filter(re.compile(r"xl/worksheets/[^/]*\.xml").match, archive.namelist()):
-        xml = archive.read(member)
-        letters = max(
-            set(re.findall(rb' r="([A-Z]{2,3})\d', xml)), key=lambda s: (len(s), s), default=b"Z"
-        )
-        width = sum((letter - 64) * 26**n for n, letter in enumerate(reversed(letters)))
-        height = max(map(int, re.findall(rb'row r="(\d{1,9})"', xml)), default=0)
-        if width * height > limits.MOST_SHEET_CELLS:
-            raise InputError(
-                f"a sheet spans {height:,} rows by {width:,} columns, and the limit is "
-                f"{limits.MOST_SHEET_CELLS:,} cells; clear any stray cell far from the table"
-            )
+def _spread(grid: pl.DataFrame, merged: list[xlsx.Merged]) -> pl.DataFrame:
+    """A merged cell's value holds in each of its rows. Some may have lain in the header."""
+    sources: dict[int, Indices] = {}
+    for column, top, bottom in merged:
+        if -grid.width <= column < 0 and -grid.height <= top < 0:
+            if column not in sources:
+                sources[column] = np.arange(grid.height)
+            sources[column][top:][: bottom - top + 1] = grid.height + top
+    return grid.with_columns(
+        grid[:, column].fill_null(grid[:, column].gather(rows)) for column, rows in sources.items()
+    )

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import polars as pl
 
 from tightbound._io import InputError, counted, limits
-from tightbound._io.layout import TOTAL, Layout, Row, filled
+from tightbound._io.body import Row, filled
+from tightbound._io.footers import TOTAL
+from tightbound._io.layout import Layout
 from tightbound._io.spelling import kind_of
 from tightbound._io.table import column_names
 
@@ -13,7 +15,7 @@ from tightbound._io.table import column_names
 def passed_over(rows: Sequence[Row], layout: Layout, below: Sequence[Row]) -> list[str]:
     parts = {
         "above the table": rows[: layout.top],
-        "of units or subheadings": rows[layout.top + 1 : layout.first],
+        "of units or subheadings": [rows[n] for n in layout.skipped],
         "below the table": below,
     }
     notes, names = [], [cell for cell in layout.header or () if cell.strip()]

@@ -14,8 +14,12 @@ from numba import types
 from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32 if "+avx" in _FEATURES else 16
+_HOST = codegen.get_host_cpu_features()
+_FEATURES = _HOST if config.CPU_FEATURES is None else config.CPU_FEATURES
+_HAS_AVX = "+avx" in _HOST and config.CPU_NAME != "generic"
+
+# Any width is right on any processor; its own is fastest.
+REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32 if _HAS_AVX else 16
 # Four packs of sums, and their operands, must fit in the register file.
 PACK_BYTES = 256 if REGISTER_BYTES == 64 else 64
 

@@ -14,6 +14,7 @@ from tightbound._logistic.fitting import Climbed, Fitting
 from tightbound._logistic.posterior import Posterior
 from tightbound._logistic.predictions import Probabilities
 from tightbound._sources import ArraySource, Source, in_memory
+from tightbound.variational import Gaussian
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 65_536, 1 << 22
 _GROWTH = 1.25
@@ -27,6 +28,19 @@ class Memory:
     """As it was when the sample was last fitted."""
     weight: float
     """That of all rows then."""
+    latest: Posterior
+    """The next batch's prior."""
+    n_for_each: float = 1.0
+    """How many rows each row of the sample stood for."""
+
+    @property
+    def honest(self) -> Posterior:
+        """Widened by the noise of the sample, for the share of all rows that it stood for."""
+        factor = 1 + (self.n_for_each - 1) * self.weight / self.reservoir.weight
+        if factor == 1:
+            return self.latest
+        q = Gaussian(self.latest.q.mean, self.latest.q.precision / factor)
+        return replace(self.latest, inner=replace(self.latest.inner, q=q))
 
 
 def absorb(
@@ -43,12 +57,15 @@ def absorb(
     sample = in_memory(reservoir.rows.values, reservoir.weights, rows.n_threads)
     sample = replace(sample, targets=reservoir.rows.targets)
     grown = memory and reservoir.is_whole and reservoir.weight > _GROWTH * memory.weight
-    if memory and posterior and posterior.span is None and not grown:
-        moved, ascent = fitting.continued(posterior, rows)
+    if memory and memory.latest.span is None and not grown:
+        moved, ascent = fitting.continued(memory.latest, rows)
         if abs(_log_loss(moved, sample) - _log_loss(memory.refitted, sample)) < _DRIFT:
-            return moved, ascent, replace(memory, reservoir=reservoir)
+            memory = replace(memory, reservoir=reservoir, latest=moved)
+            return memory.honest, ascent, memory
     posterior, ascent = fitting(rows if memory is None else sample)
-    return posterior, ascent, Memory(reservoir, posterior, reservoir.weight)
+    n_for_each = 1.0 if memory is None else reservoir.n_for_each
+    memory = Memory(reservoir, posterior, reservoir.weight, posterior, n_for_each)
+    return memory.honest, ascent, memory
 
 
 def _log_loss(posterior: Posterior, sample: ArraySource) -> float:

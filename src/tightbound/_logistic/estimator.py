@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 from sklearn.utils.validation import check_is_fitted
 
 from tightbound._estimator import arguments
@@ -16,9 +16,11 @@ from tightbound._estimator.labels import class_factors
 from tightbound._estimator.listing import Listing
 from tightbound._estimator.rows import remember_columns, rows_to_fit, rows_to_predict
 from tightbound._logistic import batches
-from tightbound._logistic.fitting import Belief, Climbed, Fitting
+from tightbound._logistic.belief import Belief
+from tightbound._logistic.fitting import Climbed, Fitting
 from tightbound._logistic.posterior import Posterior
 from tightbound._logistic.predictions import Intervals, Likeliest, Probabilities
+from tightbound._logistic.terms import terms
 from tightbound._sources import Source, single_threaded_blas
 from tightbound._typing import Floats, Rows
 from tightbound.variational._progress import Verbose, reporter
@@ -155,7 +157,7 @@ class BayesianLogisticRegression(Classifier):
             totals = ClassWeights(len(classes))
             factors = class_factors(self.class_weight, classes, lambda: rows.reduce(totals)[1:])
             rows = rows.reweighed(ByClass(factors))
-        belief = self._belief(len(classes) if len(classes) > 2 else 1, rows.n_columns)
+        belief = Belief.of(self, len(classes) if len(classes) > 2 else 1, rows.n_columns)
         report = reporter(self.verbose)
         return (
             rows,
@@ -228,7 +230,7 @@ class BayesianLogisticRegression(Classifier):
         classes, the log-odds are of the `positive` one, which is otherwise `classes_[1]`.
         """
         check_is_fitted(self)
-        reach, posterior = ndtri(0.5 + _checked_level(level) / 2), self._posterior
+        level, posterior = _checked_level(level), self._posterior
         if names is None:
             names = getattr(
                 self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)]
@@ -241,19 +243,12 @@ class BayesianLogisticRegression(Classifier):
         names = [*map(str, names), "intercept"][: posterior.frame.size]
         means = np.column_stack([self.coef_, self.intercept_]) * (-1 if flipped else 1)
         sds = np.column_stack([self.coef_std_, self.intercept_std_])
-        many, rows = len(self.classes_) > 2, []
-        for label, mean, sd in zip(self.classes_.tolist(), means, sds, strict=False):
-            figures = {
-                "mean": mean,
-                "sd": sd,
-                "lower": mean - reach * sd,
-                "upper": mean + reach * sd,
-                "odds_ratio": np.exp(mean.clip(-700, 700)),
-                "prob_positive": ndtr(mean / (sd + 1e-300)),
-            }
-            for j, name in enumerate(names):
-                row = {"term": name} | {key: float(values[j]) for key, values in figures.items()}
-                rows.append({"class": label} | row if many else row)
+        many = len(self.classes_) > 2
+        rows = [
+            {"class": label} | term if many else term
+            for label, mean, sd in zip(self.classes_.tolist(), means, sds, strict=False)
+            for term in terms(names, mean, sd, level)
+        ]
         against = (
             "each class against the average class"
             if many
@@ -270,30 +265,6 @@ class BayesianLogisticRegression(Classifier):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_posterior")
-
-    def _belief(self, n_logits: int, n_columns: int) -> Belief:
-        arguments.check_number("min_prior_variance", self.min_prior_variance, zero_allowed=True)
-        arguments.check_number("intercept_variance", self.intercept_variance, zero_allowed=False)
-        shapes = (), (n_columns,), (n_logits, n_columns)
-        means = np.broadcast_to(
-            arguments.checked_array("prior_mean", self.prior_mean, *shapes), shapes[2]
-        )
-        intercept_variance = float(self.intercept_variance) if self.fit_intercept else None
-        variance: Any = self.prior_variance
-        if isinstance(variance, str):
-            arguments.check_choice("prior_variance", variance, ["auto", "ard"])
-        elif self.standardize:
-            arguments.check_number(
-                "prior_variance, under standardize,", variance, zero_allowed=False
-            )
-            return Belief(means, "fixed", float(variance), intercept_variance)
-        else:
-            variance = arguments.checked_array(
-                "prior_variance", variance, (), (n_columns,), (n_columns,) * 2
-            )
-            variance = variance if variance.ndim else np.full(n_columns, variance)
-            arguments.check_positive_definite("prior_variance", variance[None])
-        return Belief(means, variance, float(self.min_prior_variance), intercept_variance)
 
 
 def _logs(shares: Floats) -> Floats:

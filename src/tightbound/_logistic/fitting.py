@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tightbound._logistic.belief import Belief
 from tightbound._logistic.designs import Frame
 from tightbound._logistic.model import FactorisedLogistic, Logistic, State
 from tightbound._logistic.passes import LogisticSums, UnderPosterior
@@ -19,42 +20,10 @@ from tightbound.variational._progress import Report
 
 # The most parameters that get a dense covariance. It costs their square for each row.
 _MOST_DENSE, _MOST_DENSE_OTHERWISE = 5001, 1600
-_ROWS_A_COLUMN_FOR_THE_FLOOR = 3
 
 _LARGEST_SAMPLE = 1 << 17
 
 Climbed = Ascent[State, LogisticSums]
-
-
-@dataclass(frozen=True)
-class Belief:
-    """The user's prior. `variance` is a vector or matrix on the raw columns, or else says how one
-    on standardised columns is found: "auto", "ard", or "fixed" at `least_variance`."""
-
-    means: Floats
-    """Logits by columns."""
-    variance: Floats | str
-    least_variance: float
-    intercept_variance: float | None
-
-    def is_named(self, name: str) -> bool:
-        return isinstance(self.variance, str) and self.variance == name
-
-    @property
-    def standardised(self) -> bool:
-        return isinstance(self.variance, str)
-
-    @property
-    def is_learned(self) -> bool:
-        return self.is_named("auto") or self.is_named("ard")
-
-    @property
-    def per_column(self) -> bool:
-        return self.is_named("ard")
-
-    def room(self, weight: float) -> float:
-        """Below 1 where rows are so few for the columns that the floor would only overfit."""
-        return min(1.0, float(weight) / (_ROWS_A_COLUMN_FOR_THE_FLOOR * self.means.shape[1]))
 
 
 @dataclass(frozen=True)

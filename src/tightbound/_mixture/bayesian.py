@@ -54,6 +54,8 @@ class BayesianGaussianMixture(MixtureEstimator):
         The complete bound on the log evidence, comparable between any fits to the same rows.
     """
 
+    _is_bayesian = True
+
     def __init__(
         self,
         n_components: Sizes = "auto",

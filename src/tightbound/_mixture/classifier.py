@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_softmax, softmax
 
 from tightbound._estimator import arguments
 from tightbound._estimator.classifier import Classifier
@@ -18,6 +17,7 @@ from tightbound._estimator.rows import (
 from tightbound._estimator.values import without_blank_rows
 from tightbound._mixture import starts
 from tightbound._mixture.classes import ClassLogits
+from tightbound._mixture.doubt import learn_trust, tempered
 from tightbound._mixture.fit import Fit
 from tightbound._mixture.forms import FORMS, forms_to_compare
 from tightbound._mixture.grouping import Setting
@@ -62,6 +62,8 @@ class MixtureClassifier(Classifier):
     mixtures_ : list of estimators
         The density of each class.
     n_components_ : array of shape (n_classes,)
+    trust_ : float
+        Log-odds beyond about this size are shrunk. Set it to infinity for Bayes' rule as it stands.
     """
 
     def __init__(
@@ -106,14 +108,17 @@ class MixtureClassifier(Classifier):
         self.n_components_ = np.array([fit.size for fit in fits])
         densities = [mixture._density.components for mixture in self.mixtures_]
         self._logits = ClassLogits(densities, np.log(self.class_prior_))
+        labelled = rows.reweighed(ByClass(np.append(np.ones(len(classes)), 0.0)))
+        n_means = len(classes) * setting.space.n_columns
+        self.trust_ = learn_trust(labelled, self._ranker(), n_means)
         return self
 
     def predict_log_proba(self, X: Rows) -> Floats:
-        return self._finished(X, lambda logits: log_softmax(logits, axis=1))
+        return self._finished(X, lambda logits: tempered(logits, self.trust_))
 
     def predict_proba(self, X: Rows) -> Floats:
         """Each row's probability of each class, given the columns that it has."""
-        return self._finished(X, lambda logits: softmax(logits, axis=1))
+        return self._finished(X, lambda logits: np.exp(tempered(logits, self.trust_)))
 
     def _ranker(self) -> Then:
         forward, logits = self.mixtures_[0].space.forward, self._logits
@@ -124,7 +129,7 @@ class MixtureClassifier(Classifier):
     ) -> Iterator[Fit]:
         """The best of a search among a class's own rows and one Gaussian like the other classes."""
         report, columns = reporter(self.verbose), setting.survey.columns
-        forms = forms_to_compare(self.covariance_type, setting.survey)
+        forms = forms_to_compare(self.covariance_type, setting.survey, bayesian=True)
         forms = [form for form in forms if len(forms) == 1 or form.name in _FORMS_COMPARED]
         models = [VariationalBayes(form, Prior(), columns, setting.blur) for form in forms]
         surveys = [setting.survey.of_part(rows, setting.space.forward) for rows in members]

@@ -260,12 +260,12 @@ class MixtureClustering(ClusterMixin, Estimator):  # type: ignore[misc]
         report, charge = reporter(self.verbose), _OVERLAP_CHARGES[criterion]
         models: Sequence[AnyModel]
         if criterion == "bic":
-            forms = forms_to_compare(self.covariance_type, setting.survey)
+            forms = forms_to_compare(self.covariance_type, setting.survey, bayesian=False)
             models, hints = [MaximumLikelihood.guarded(form, setting.survey) for form in forms], []
         else:
             pilot = choose_space(setting, charge, lambda rows: Search(Trials(rows, rng, report)))
             setting, hints = pilot.setting, [pilot.fit]
-            forms = forms_to_compare(self.covariance_type, setting.survey)
+            forms = forms_to_compare(self.covariance_type, setting.survey, bayesian=True)
             models = pilot.models(forms, charge, size_is_free=not sizes)
         survey = setting.survey
         finish = selection.Finish(

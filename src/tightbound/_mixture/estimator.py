@@ -3,22 +3,21 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
 from tightbound._estimator import arguments
 from tightbound._estimator.convergence import warn_unless_converged
 from tightbound._estimator.rows import remember_columns, rows_to_fit
 from tightbound._estimator.values import without_blank_rows
-from tightbound._mixture import batches, edits, selection, starts
+from tightbound._mixture import batches, selection, starts
+from tightbound._mixture.assigned import AssignableMixture
 from tightbound._mixture.density import Density
 from tightbound._mixture.fit import Fit
-from tightbound._mixture.fitted import FittedMixture
 from tightbound._mixture.forms import FORMS, Form, forms_to_compare
-from tightbound._mixture.given import Given, form_of
+from tightbound._mixture.given import Given
 from tightbound._mixture.likelihood import Estimate
 from tightbound._mixture.model import AnyModel
 from tightbound._mixture.search import Search
@@ -34,9 +33,7 @@ Sizes = int | str | Sequence[int]
 _SCIKIT_LEARN_STEPS = "_e_step", "_m_step", "_initialize", "_initialize_parameters"
 
 
-class MixtureEstimator(FittedMixture, ABC):
-    n_components: Sizes
-    covariance_type: str
+class MixtureEstimator(AssignableMixture, ABC):
     strategy: str
     tol: float | None
     reg_covar: float | None
@@ -49,6 +46,7 @@ class MixtureEstimator(FittedMixture, ABC):
     warm_start: bool
     verbose: Verbose
     verbose_interval: int
+    _is_bayesian: ClassVar[bool] = False
 
     @abstractmethod
     def _model(self, form: Form, survey: Survey) -> AnyModel: ...
@@ -121,55 +119,6 @@ class MixtureEstimator(FittedMixture, ABC):
         """Fit, and return each row's most probable component."""
         return self.fit(X, y, sample_weight).predict(X)
 
-    @classmethod
-    def from_parameters(
-        cls,
-        weights: ArrayLike,
-        means: ArrayLike,
-        covariances: ArrayLike,
-        covariance_type: str | None = None,
-    ) -> Self:
-        """The Gaussian mixture with exactly these parameters, ready to use.
-
-        `covariance_type` is needed only where the shape of `covariances` does not tell it.
-        """
-        mixture = cls()
-        mixture._take(weights, means, covariances, covariance_type)
-        mixture.n_components, mixture.covariance_type = (
-            len(mixture.means_),
-            mixture.covariance_type_,
-        )
-        return mixture
-
-    def _take(self, weights: Any, means: Any, covariances: Any, form_name: str | None) -> None:
-        if np.ndim(means) != 2:
-            raise ValueError(f"means must be components by columns; got shape {np.shape(means)}.")
-        size, n_columns = np.shape(means)
-        form = form_of(form_name, np.shape(covariances), size, n_columns)
-        point = Given.parameters(form, size, n_columns, weights, means, covariances)
-        n_rows = self._density.n_rows if hasattr(self, "_density") else np.inf
-        density = Density(point.components, point.weights, n_rows)
-        self._publish(form, point, density, form.n_parameters(size, n_columns))
-        self.n_features_in_, self.n_components_ = n_columns, int(np.count_nonzero(point.weights))
-        for stale in ("_posterior", "_memory"):
-            self.__dict__.pop(stale, None)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return edits.is_complete(self)
-
-    def _follow_attributes(self) -> None:
-        if not edits.is_complete(self):
-            check_is_fitted(self)
-        name = getattr(self, "covariance_type_", self.covariance_type)
-        arguments.check_choice("covariance_type", name, FORMS)
-        if not (hasattr(self, "_density") and edits.is_untouched(self, FORMS[name])):
-            self._take(self.weights_, self.means_, edits.covariances_of(self, FORMS[name]), name)
-
-    def _n_parameters(self) -> int:
-        """Programs written for scikit-learn call this."""
-        self._follow_attributes()
-        return self._n_free_parameters
-
     def _check_arguments(self) -> None:
         if overridden := [name for name in _SCIKIT_LEARN_STEPS if hasattr(self, name)]:
             raise TypeError(
@@ -210,7 +159,7 @@ class MixtureEstimator(FittedMixture, ABC):
         if self.warm_start and self.__sklearn_is_fitted__():
             before = getattr(self, "lower_bound_", -np.inf) * unit
             return [climb.continued(*self._warm_start(survey), before)]
-        forms = forms_to_compare(self.covariance_type, survey)
+        forms = forms_to_compare(self.covariance_type, survey, self._is_bayesian)
         models = [self._model(form, survey) for form in forms]
         sizes = sizes_asked("n_components", self.n_components)
         given = Given.start(forms, sizes, survey.source.n_columns, self)

@@ -90,7 +90,7 @@ class MaximumLikelihood(MixtureModel[Estimate]):
             covariances = covariances + _linalg.as_stack_item(ridge, self.form.dense)
         if self.floor is None:
             return covariances
-        return _at_least(covariances, self.form.project(self.floor))
+        return _at_least(covariances, self.form.pooled(self.floor))
 
     def _credible_heights(self, counts: Floats, covariances: Floats, state: Estimate) -> Floats:
         """−½ ln |Σ_k|, with each covariance no thinner than its few rows can vouch for.

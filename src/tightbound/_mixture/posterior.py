@@ -163,7 +163,7 @@ class VariationalBayes(MixtureModel[Posterior]):
 
     @lazy
     def _least_scale(self) -> Floats:
-        return self.form.project(self.columns.least_variance)
+        return self.form.pooled(self.columns.least_variance)
 
     def _learned_prior(self, posterior: GaussWishart) -> GaussWishart:
         """The β0 and diagonal W0⁻¹ that maximise the bound, given q(μ, Λ).
@@ -181,8 +181,10 @@ class VariationalBayes(MixtureModel[Posterior]):
         inverse_scale = self.prior.inverse_scale
         if inverse_scale is None:
             inverse_scale = (
-                self._dof * np.maximum(self.form.project(variances), self._least_scale)[None]
+                self._dof * np.maximum(self.form.pooled(variances), self._least_scale)[None]
             )
+        if self.form.precision is None:
+            raise ValueError(f"The {self.form.name} form can be fitted only by maximum likelihood.")
         precision = self.form.precision(self._dof, inverse_scale)
         return GaussWishart(self._mean, np.array([mean_precision]), precision)
 

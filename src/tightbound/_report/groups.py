@@ -73,13 +73,14 @@ def _each_group(
     names: list[str],
 ) -> Section:
     sizes, traits = findings.get("weighted_sizes", findings["sizes"]), {}
-    for k, own, gaps in zip(groups, medians, apart, strict=True):
+    from_the_others = (apart - apart.mean(0)) * len(apart) / max(len(apart) - 1, 1)
+    for k, own, gaps in zip(groups, medians, from_the_others, strict=True):
         marked = [j for j in np.argsort(-np.abs(gaps))[:3] if abs(gaps[j]) > 0.4]
         phrases = (
             f"{'high' if gaps[j] > 0 else 'low'} {shortened(names[j])} ({_figure(own[j])})"
             for j in marked
         )
-        traits[k] = ", ".join(phrases) or "near the middle in every column"
+        traits[k] = ", ".join(phrases) or "like the others in every column"
     table = [["group", "rows", "share", "certainty", "what marks it"]]
     for k, size in enumerate(sizes[:_MOST_GROUPS]):
         figures = (

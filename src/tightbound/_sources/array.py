@@ -9,7 +9,7 @@ import numpy as np
 from tightbound._lazy import lazy
 from tightbound._sources.protocol import Block, Pass, SummaryT, cost_of, least_rows
 from tightbound._sources.sampling import merge_repeats, priorities, thinned_weights
-from tightbound._sources.source import Census, Source
+from tightbound._sources.source import Census, Source, repays_copying
 from tightbound._sources.threads import TreeSum, run_tasks
 from tightbound._typing import Floats, Indices
 
@@ -102,7 +102,7 @@ class ArraySource(Source):
 
     def reweighed(self, factors: Callable[[Block], Floats]) -> "ArraySource":
         each = self.map(factors)
-        if np.count_nonzero(each) > 0.75 * len(each) or not each.any():  # no copy for a few rows
+        if not (repays_copying(each) and each.any()):
             return replace(self, weights=self.weights * each)
         rows = np.flatnonzero(each)
         return replace(self.take(rows), weights=self.weights[rows] * each[rows])

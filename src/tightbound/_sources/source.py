@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -45,12 +46,15 @@ class _Count:
 
 
 class Source(ABC):
-    """Rows that can be read any number of times."""
+    """Rows that can be read any number of times. Every estimator takes one as X.
 
-    dtype: np.dtype[Any]
-    n_threads: int
-    compiled: bool
-    gaps: bool
+    A subclass gives its blocks this `dtype`, and passes `compiled` and `gaps` on in them.
+    """
+
+    dtype: np.dtype[Any] = np.dtype(np.float64)
+    n_threads: int = 1
+    compiled: bool = False
+    gaps: bool = False
 
     @property
     @abstractmethod
@@ -78,10 +82,9 @@ class Source(ABC):
         return self.reduce(_Count())
 
     def knowing(self, **facts: Any) -> Self:
-        """With another `dtype`, `compiled` or `gaps`."""
-        known: Self = replace(self, **facts)  # type: ignore[type-var]
-        if "census" in vars(self):
-            vars(known)["census"] = self.census
+        """With another `dtype`, `compiled` or `gaps`, or with its `census`, which spares a pass."""
+        known = copy(self)
+        vars(known).update(facts)
         return known
 
     def edited(self, edit: Callable[[Block], Block], n_columns: int | None = None) -> Source:
@@ -91,9 +94,7 @@ class Source(ABC):
     def through(self, function: Callable[[Floats], Floats], n_columns: int) -> Source:
         """With the values turned into this many new columns."""
         turned = self.edited(lambda block: block._replace(values=function(block.values)), n_columns)
-        if "census" in vars(self):
-            vars(turned)["census"] = self.census
-        return turned
+        return turned.knowing(census=self.census) if "census" in vars(self) else turned
 
     def reweighed(self, factors: Callable[[Block], Floats]) -> Source:
         """With each weight times a factor. Rows whose factor is 0 may be left out."""
@@ -127,10 +128,9 @@ class WrappedSource(Source):
 
     source: Source
 
-    def __getattr__(self, name: str) -> Any:
-        if name in ("dtype", "n_threads", "compiled", "gaps"):
-            return getattr(self.source, name)
-        raise AttributeError(name)
+    def __post_init__(self) -> None:
+        names = "dtype", "n_threads", "compiled", "gaps"
+        vars(self).update({name: getattr(self.source, name) for name in names})
 
     @property
     def n_columns(self) -> int:
@@ -141,7 +141,8 @@ class WrappedSource(Source):
         return self.source.columns
 
     def knowing(self, **facts: Any) -> Self:
-        return replace(self, source=self.source.knowing(**facts))
+        inner = {name: fact for name, fact in facts.items() if name != "census"}
+        return super().knowing(source=self.source.knowing(**inner), **facts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,6 +166,11 @@ class EditedSource(WrappedSource):
         return Then(self.edit, function, cost, portable, getattr(function, "rows_a_column", 0))
 
 
+def repays_copying(factors: Floats) -> bool:
+    """Whether so many rows have a factor of 0 that the others should be taken out."""
+    return bool(np.count_nonzero(factors) <= 0.75 * len(factors))
+
+
 @dataclass(frozen=True)
 class _Reweigh:
     factors: Callable[[Block], Floats]
@@ -180,7 +186,7 @@ class _Reweigh:
     def __call__(self, block: Block) -> Block:
         factors = on_host(self.factors(block)).astype(np.float64)
         weighed = block._replace(weights=block.weights * beside(block.weights, factors))
-        if np.count_nonzero(factors) > 0.75 * len(factors):
+        if not repays_copying(factors):
             return weighed
         rows = np.flatnonzero(factors) if factors.any() else np.zeros(1, np.intp)  # never no rows
         return weighed.take(rows if namespace(block.weights) is np else beside(block.weights, rows))
