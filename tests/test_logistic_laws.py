@@ -37,12 +37,20 @@ def test_the_three_expectations(mean, sd):
     )
 
 
+@pytest.mark.parametrize("variance", [0.001, 0.0499, 0.0501])
+def test_probabilities_are_as_exact_by_the_series_as_by_the_mixture(variance):
+    z, means = np.linspace(-9, 9, 2001), np.linspace(-12, 12, 97)
+    expected = expit(means[:, None] + variance**0.5 * z) @ softmax(-z * z / 2)
+    found = sigmoid.probabilities(means, np.full(97, variance))[:, 1]
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-8)
+
+
 @settings(max_examples=100)
 @given(
     st.integers(0, 10**6),
     st.sampled_from([1, 33, 600]),
     st.integers(1, 13),
-    st.sampled_from([1e-4, 1, 30]),
+    st.sampled_from([1e-4, 0.1, 1, 30]),
     st.booleans(),
     st.booleans(),
 )

@@ -1,5 +1,7 @@
 """The command line. Each command's module is imported only when it runs."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 from inspect import Signature, signature
@@ -44,4 +46,7 @@ for _kind in options.COMMANDS:
 
 
 def main() -> None:
+    # The libraries' objects are never garbage, and searching them takes a fifth of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     app(prog_name="tightbound")

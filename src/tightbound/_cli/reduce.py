@@ -34,6 +34,8 @@ def _reduce(job: Job, command: options.Reduce, pca: PCA) -> None:
         encoder = job.encoder(gaps="keep").fit(job.features.values, sample_weight=job.weights)
         rows, steps = job.rows(encoder), [("encode", encoder)]
         findings = job.findings(rows, encoder.columns_)
+        if not job.input.pieces:
+            rows = rows.knowing(compiled=False)  # two passes are over before Numba has loaded
         if command.scale != "none":
             # With the unbiased sd, standardised columns have variances that sum to their number.
             scaler = Scaler(command.scale.value, ddof=1, with_mean=pca.center).fit(rows)

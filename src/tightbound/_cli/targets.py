@@ -64,6 +64,8 @@ class Target:
         )
 
     def labels(self, codes: Indices) -> Any:
+        if isinstance(self.classes[0], int) and codes.min() >= 0:
+            return np.array(self.classes)[codes]
         return np.array([*self.classes, None], dtype=object)[codes]
 
     def spelled(self, table: Table) -> pl.Series:

@@ -82,7 +82,7 @@ def class_factors(class_weight: Any, classes: Any, totals: Callable[[], Floats])
 def known_labels(labels: Any, unlabelled: Any, allowed: bool, start: int = 0) -> Mask:
     """The rows that have a label. Others are refused, unless they are `allowed`."""
     missing = refused = np.zeros(len(labels), dtype=bool)
-    if labels.dtype.kind == "O":
+    if labels.dtype.kind == "O" and any(map(is_missing, _hashed(labels))):
         missing = np.array([type(label) is not str and is_missing(label) for label in labels])
     elif labels.dtype.kind in "fmM":
         missing, refused = np.isnan(labels), np.isinf(labels)
@@ -103,8 +103,16 @@ def is_missing(label: Any) -> bool:
     return not isinstance(differs, bool | np.bool_) or bool(differs)  # pandas' NA answers with NA
 
 
+def _hashed(labels: Any) -> set[Any]:
+    try:
+        return set(labels.tolist())
+    except TypeError as error:
+        raise ValueError(f"y must hold one label for each row, not an {error}.") from None
+
+
 def _distinct(labels: Any) -> Any:
     """Two classes are told without a sort."""
+    labels = np.fromiter(_hashed(labels), object) if labels.dtype.kind == "O" else labels
     others = labels[labels != labels[0]]
     try:
         two = len(others) and (others == others[0]).all()

@@ -111,13 +111,16 @@ class TableEncoder(Transformer):
         table = self._table(X)
         out = np.empty((len(table), len(self.origins_)), order="F")
         firsts = np.cumsum([0] + [len(encoding.names) for encoding in self._encodings])
-        is_number = np.array([isinstance(encoding, Number) for encoding in self._encodings])
+        numbers, gaps = [], False
         for first, encoding in zip(firsts, self._encodings, strict=False):
-            out[:, first : first + len(encoding.names)] = encoding.encode(table[encoding.name])
-        if self._moments is not None and np.isnan(numbers := out[:, firsts[:-1][is_number]]).any():
-            out[:, firsts[:-1][is_number]] = self._filled(numbers, self._moments)
-        if self._flagged:
-            out[:, firsts[-1] :] = np.isnan(numbers[:, self._flagged])
+            encoded = encoding.encode(table[encoding.name])
+            out[:, first : first + encoded.shape[1]] = encoded
+            if isinstance(encoding, Number):
+                numbers.append(first)
+                gaps = gaps or bool(np.isnan(encoded).any())
+        out[:, firsts[-1] :] = np.isnan(out[:, [numbers[j] for j in self._flagged]])
+        if gaps and self._moments is not None:
+            out[:, numbers] = self._filled(out[:, numbers], self._moments)
         return out
 
     def inverse_transform(self, X: Rows) -> Floats:

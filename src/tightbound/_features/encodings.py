@@ -99,7 +99,7 @@ class Levels:
 
     def encode(self, column: pl.Series) -> Floats:
         size = len(self.levels)
-        return np.vstack([np.eye(size), self.shares])[:, 1:][self._codes(column)]
+        return np.vstack([np.eye(size), self.shares]).T[1:].take(self._codes(column), axis=1).T
 
     def unseen(self, column: pl.Series) -> pl.Series:
         return _spelled(column).filter(self._codes(column) == len(self.levels))

@@ -140,6 +140,10 @@ class _Rescale:
 
     portable = True
 
+    @property
+    def cost(self) -> int:
+        return 30 * len(self.mean)
+
     @lazy
     def _suits_float32(self) -> bool:
         near = np.abs(self.mean) < 30 * self.scale

@@ -71,8 +71,10 @@ def writing(path: Path) -> Iterator[IO[bytes]]:
 
 def has_formulas(frame: pl.DataFrame) -> bool:
     """Whether a spreadsheet that opened these cells from text would run any of them."""
-    text = (column for column in frame if column.dtype == pl.String)
-    return any(column.str.contains(r"^\s*(=|[-+@].*[(|!])").any() for column in text)
+    text = pl.col(pl.String)
+    suspects = text.filter(text.str.contains_any([*"=(|!"]))  # far quicker than the pattern
+    found = frame.select(suspects.str.contains(r"^\s*(=|[-+@].*[(|!])").any())
+    return any(column.any() for column in found)
 
 
 def _write_text(

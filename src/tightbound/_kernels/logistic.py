@@ -10,7 +10,16 @@ from tightbound._kernels.compiling import stage
 from tightbound._kernels.distances import dense_distances
 from tightbound._kernels.elementary import exp, log1p, mills_ratio, sqrt
 from tightbound._kernels.scatter import scatter_dense, scatter_diagonal
-from tightbound._kernels.simd import filled, item, lanes, pack, store, total, where_above
+from tightbound._kernels.simd import (
+    bits_above,
+    filled,
+    item,
+    lanes,
+    pack,
+    store,
+    total,
+    where_above,
+)
 from tightbound._kernels.tiles import TILE, load_columns, load_numbers
 from tightbound._typing import Floats
 
@@ -53,6 +62,16 @@ def _expectations(size: Any, variance: Any, mixture: Floats) -> tuple[Any, Any, 
         slope += height * inverse
         softplus += height * width - size * tail
     return sigmoid, slope, softplus
+
+
+@stage
+def _by_series(size: Any, v: Any) -> Any:
+    decay = _decay(size)
+    s = decay / (decay + 1.0)
+    p = s * (1.0 - s)
+    last = v * 0.125 * (p * (p * (5040.0 - p * 20160.0) - 252.0) + 1.0)
+    series = 1.0 - p * 12.0 + v * (1 / 6) * (p * (p * 360.0 - 60.0) + 1.0 + last)
+    return s + p * (0.5 - s) * v * (v * 0.25 * series + 1.0)
 
 
 def summarise(
@@ -107,6 +126,7 @@ def summarise(
 
 def evaluate(
     x: Floats,
+    narrow: float,
     origin: Floats,
     root: Floats,
     slopes: Floats,
@@ -122,9 +142,12 @@ def evaluate(
         for at in range(0, load_columns(x, start, size, columns), lanes(pack(spare, (0, 0)))):
             mean, variance = _logit(columns, at, origin, root, slopes, centred, spare)
             magnitude = where_above(mean, 0.0, mean, 0.0 - mean)
-            far = _decay(magnitude - variance * 0.5)
-            near = _expectations(magnitude, variance, mixture)[0]
-            minor = where_above(magnitude - variance * 1.5, 10.0, far, near)
+            minor = _by_series(magnitude, variance)
+            if bits_above(variance, narrow):
+                far = _decay(magnitude - variance * 0.5)
+                near = _expectations(magnitude, variance, mixture)[0]
+                wide = where_above(magnitude - variance * 1.5, 10.0, far, near)
+                minor = where_above(variance, narrow, wide, minor)
             store(spare, (0, at), where_above(mean, 0.0, minor, 1.0 - minor))
             store(spare, (1, at), where_above(mean, 0.0, 1.0 - minor, minor))
         for n in range(size):

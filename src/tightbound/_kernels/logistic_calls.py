@@ -3,8 +3,10 @@
 import threading
 from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
+from numba import types
 
 from tightbound._kernels import logistic
 from tightbound._kernels.compiling import given, kernel, once, owned
@@ -36,10 +38,10 @@ class LogisticKernel:
         )
         return value[0], gradient[0, :size], curvature[0, :size, :size]
 
-    def probabilities(self, x: Floats) -> Floats:
+    def probabilities(self, x: Floats, narrow: float) -> Floats:
         check_shapes((x.shape[1:], (self.n_columns,)))
         out = np.empty((len(x), 2))
-        _evaluate()(np.asarray(x, DOUBLE), *self._parameters, *self._scratch()[:3], out)
+        _evaluate(x.dtype)(x, narrow, *self._parameters, *self._scratch()[:3], out)
         return out
 
     def _scratch(self) -> tuple[Floats, ...]:
@@ -64,5 +66,5 @@ def _summarise() -> Callable[..., None]:
 
 
 @once
-def _evaluate() -> Callable[..., None]:
-    return kernel(logistic.evaluate, given(DOUBLE, 2), *_SHARED, owned(DOUBLE, 2))
+def _evaluate(dtype: np.dtype[Any]) -> Callable[..., None]:
+    return kernel(logistic.evaluate, given(dtype, 2), types.float64, *_SHARED, owned(DOUBLE, 2))

@@ -21,7 +21,7 @@ from tightbound._kernels.simd import (
     where_above,
 )
 from tightbound._kernels.tiles import TILE, load_columns, load_numbers
-from tightbound._typing import Floats
+from tightbound._typing import Floats, Indices
 
 # `work` has a pack for each class in each of these.
 MEANS, TILT, LOG_TILT, SHARES, LOG_SHARES, SPREADS = range(6)
@@ -172,8 +172,9 @@ def evaluate(
     pairs: Floats,
     work: Floats,
     out: Floats,
+    likeliest: Indices,
 ) -> None:
-    """Each row's probability of each class."""
+    """Each row's probability of each class or, if `out` is empty, its likeliest class."""
     zero = filled(pack(pairs, (0, 0)), 0.0)
     for start in range(0, x.shape[0], TILE):
         size = min(TILE, x.shape[0] - start)
@@ -190,12 +191,17 @@ def evaluate(
                     store(work, (SHARES, d, 0), pack(work, (SHARES, d, 0)) + 1.0 / odds)
                 store(work, (SHARES, c, 0), rivals)
                 p += c
+            best = choice = zero
             for c in range(slopes.shape[0]):
                 share = 1.0 / pack(work, (SHARES, c, 0))
                 store(work, (SHARES, c, 0), share)
+                choice, best = where_above(share, best, c, choice), _larger(share, best)
                 mass += share
-            store(work, (TILT, 0, 0), 1.0 / mass)
+            store(work, (TILT, 0, 0), 1.0 / mass if out.shape[0] else choice)
             for n in range(min(lanes(zero), size - at)):
+                if not out.shape[0]:
+                    store(likeliest, start + at + n, item(work, (TILT, 0, n)))
+                    continue
                 for c in range(slopes.shape[0]):
                     chance = item(work, (SHARES, c, n)) * item(work, (TILT, 0, n))
                     store(out, (start + at + n, c), chance)

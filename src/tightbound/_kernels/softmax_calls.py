@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numba import types
@@ -38,10 +39,16 @@ class SoftmaxKernel:
         return value[0], gradient[:, : self.size], curvature[:, : self.size, : self.size]
 
     def probabilities(self, x: Floats) -> Floats:
-        check_shapes((x.shape[1:], (self.n_columns,)))
-        out = np.empty((len(x), self.n_classes))
-        _evaluate()(np.asarray(x, DOUBLE), *self._parameters, *self._scratch()[:4], out)
+        self._evaluate(x, out := np.empty((len(x), self.n_classes)), np.empty(0, np.intp))
         return out
+
+    def likeliest(self, x: Floats) -> Indices:
+        self._evaluate(x, np.empty((0, 0)), out := np.empty(len(x), np.intp))
+        return out
+
+    def _evaluate(self, x: Floats, *outputs: Floats) -> None:
+        check_shapes((x.shape[1:], (self.n_columns,)))
+        _evaluate(x.dtype)(x, *self._parameters, *self._scratch()[:4], *outputs)
 
     def _scratch(self) -> tuple[Floats, ...]:
         shape = self.size, self.n_columns, self.n_classes, self.n_pairs
@@ -69,5 +76,6 @@ def _summarise() -> Callable[..., None]:
 
 
 @once
-def _evaluate() -> Callable[..., None]:
-    return kernel(softmax.evaluate, given(DOUBLE, 2), *_SHARED, owned(DOUBLE, 2))
+def _evaluate(dtype: np.dtype[Any]) -> Callable[..., None]:
+    outputs = owned(DOUBLE, 2), owned(np.dtype(np.intp), 1)
+    return kernel(softmax.evaluate, given(dtype, 2), *_SHARED, *outputs)

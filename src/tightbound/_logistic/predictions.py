@@ -39,8 +39,9 @@ class Probabilities(_FromLogits):
         under = self.posterior.averaged
         if self.posterior.span is not None or not under.has_kernel_for(block):
             return super().__call__(block)
-        kernel = under.sigmoid_kernel if under.n_logits == 1 else under.softmax_kernel
-        return kernel.probabilities(densified(block.values))
+        if under.n_logits == 1:
+            return under.sigmoid_kernel.probabilities(densified(block.values), sigmoid.NARROW)
+        return under.softmax_kernel.probabilities(densified(block.values))
 
     def _from(self, means: Floats, covariances: Floats) -> Floats:
         if len(means) == 1:
@@ -57,7 +58,7 @@ class Likeliest:
     @property
     def cost(self) -> int:
         size = self.posterior.mean.size
-        return size if len(self.posterior.mean) == 1 else 20 * size
+        return size if len(self.posterior.mean) == 1 else 10 * size
 
     def __call__(self, block: Block) -> Indices:
         posterior = self.posterior
@@ -65,14 +66,20 @@ class Likeliest:
             means = Design(posterior.frame, block.values).times(posterior.mean)
             return (means[0] > 0).view(np.int8)
         if not (posterior.is_full and self._repays_screening(block)):
-            return Probabilities(posterior)(block).argmax(1)
+            return self._in_full(block)
         features = posterior.frame.features(block.values)
         means = posterior.mean @ features
         widest = np.einsum("in,in->n", posterior.gap_bound @ features, features)
         classes = means.argmax(0)
         if len(close := np.flatnonzero(~softmax.has_sure_leader(means, widest))):
-            classes[close] = Probabilities(posterior)(block.take(close)).argmax(1)
+            classes[close] = self._in_full(block.take(close))
         return classes
+
+    def _in_full(self, block: Block) -> Indices:
+        posterior = self.posterior
+        if posterior.span is None and posterior.averaged.has_kernel_for(block):
+            return posterior.averaged.softmax_kernel.likeliest(densified(block.values))
+        return Probabilities(posterior)(block).argmax(1)
 
     def _repays_screening(self, block: Block) -> bool:
         size = self.posterior.mean.size

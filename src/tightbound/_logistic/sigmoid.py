@@ -20,6 +20,7 @@ NORMAL_MIXTURE = np.array(
         (0.001449567805354, 0.238212616409306**-2),
     ]
 ).T.copy()
+NARROW = 0.05  # up to this variance a short series is as exact
 
 
 def by_quadrature(margin: Array, variance: Array) -> tuple[Array, Array, Array]:
@@ -41,13 +42,26 @@ def probabilities(mean: Array, variance: Array) -> Array:
     """E[σ(−a)] and E[σ(a)], side by side. The smaller keeps its digits."""
     xp = namespace(mean)
     size = xp.abs(mean)
-    # Far out σ(a) is eᵃ, whose expectation is exact, while the mixture's tails fall too fast.
-    far = xp.exp(-at_least(size - variance / 2, 0.0))
-    minor = xp.where(size - 1.5 * variance > 10, far, _expectations(size, variance)[0])
+    minor = _by_series(size, variance)
+    if xp.any(wide := variance > NARROW):
+        # Far out σ(a) is eᵃ, whose expectation is exact, while the mixture's tails fall too fast.
+        far = xp.exp(-at_least(size - variance / 2, 0.0))
+        near = _expectations(size, variance)[0]
+        minor = xp.where(wide, xp.where(size - 1.5 * variance > 10, far, near), minor)
     positive = mean > 0
     return xp.stack(
         [xp.where(positive, minor, 1 - minor), xp.where(positive, 1 - minor, minor)], axis=1
     )
+
+
+def _by_series(size: Array, variance: Array) -> Array:
+    """E[σ(a)] = Σ_n σ⁽²ⁿ⁾(−size) (v/2)ⁿ / n!, to n = 4. The derivatives are polynomials in σ′."""
+    xp = namespace(size)
+    decay, v = xp.exp(-size), xp.where(variance > NARROW, 0.0, variance)
+    s = decay / (1 + decay)
+    p = s * (1 - s)
+    series = (1 + p * (360 * p - 60)) + v / 8 * (1 + p * (p * (5040 - 20160 * p) - 252))
+    return s + p * (1 - 2 * s) * v / 2 * (1 + v / 4 * (1 - 12 * p + v / 6 * series))
 
 
 def _expectations(size: Array, variance: Array) -> tuple[Array, Array, Array]:

@@ -209,7 +209,12 @@ class LogDensities(_UnderMixture):
     def __call__(self, block: Block) -> Array:
         if block.compiled:
             return self._evaluated(block).astype(np.float64, copy=False)
-        return stages.responsibilities(self._logits(block), _UNDERFLOW)[1]
+        logits = self._logits(block)
+        return (
+            logits[0, :]
+            if len(self.components.means) == 1
+            else stages.responsibilities(logits, _UNDERFLOW)[1]
+        )
 
 
 class LogLikelihood(LogDensities):
