@@ -93,6 +93,10 @@ def ratios(models, method, rows, labels, interfaces):
         yield min(peers) / us
 
 
+def shown(ratio):
+    return f"{ratio:.{int(ratio < 10)}f}"
+
+
 def methods(report):
     title = (
         "× the fastest peer: the least and the most over arrays, pandas and polars, in both types"
@@ -114,7 +118,7 @@ def methods(report):
                 targets = labels[:5000] % n_classes if n_classes else None
                 parts = rows[:size], rows[:5000]
                 found = list(ratios([ours, *peers], method, parts, targets, chosen))
-                cells.append("–".join(dict.fromkeys(f"{f(found):.2g}" for f in (min, max))))
+                cells.append("–".join(dict.fromkeys(shown(f(found)) for f in (min, max))))
                 least = min(least, *found)
             # Averaging over a posterior is allowed twice the time of a point estimate.
             allowed = 0.5 if "Logistic" in name and method == "predict_proba" else 1
@@ -138,7 +142,7 @@ results = make_pipeline(StandardScaler(), PCA(3)).fit_transform(X)
     "cluster -k 4 --covariance full --ignore label": """
 from sklearn.mixture import GaussianMixture
 model = GaussianMixture(4, random_state=0).fit(X)
-results = {"cluster": model.predict(X), "p": model.predict_proba(X).max(1), "d": model.score_samples(X)}
+results = [model.predict(X), model.predict_proba(X).max(1), model.score_samples(X)]
 """,
     "classify --target label": """
 from sklearn.linear_model import LogisticRegression

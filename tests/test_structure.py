@@ -9,6 +9,7 @@ import pytest
 from making import FORMS, groups
 from scipy import stats
 from scipy.integrate import trapezoid
+from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
@@ -99,11 +100,17 @@ def test_a_constant_or_copied_column_changes_no_label():
 
 
 @pytest.mark.parametrize("share", [0.05, 0.2, 0.5])
-def test_a_heap_on_one_value_is_not_a_group(share):
+@pytest.mark.parametrize("size", ["auto", 2])
+def test_a_heap_on_one_value_is_not_a_group(share, size):
     rng = np.random.default_rng(0)
     rows, labels = groups(3000, 3, 2)
     rows[:, 2] = np.where(rng.random(3000) < share, 40, rng.normal(40, 12, 3000).round())
-    assert adjusted_rand_score(labels, cluster(rows).labels_) > 0.99
+    assert adjusted_rand_score(labels, cluster(rows, size).labels_) > 0.99
+
+
+def test_ties_that_make_no_group_do_not_blur_the_groups_asked_for():
+    rows, species = load_iris(return_X_y=True)
+    assert adjusted_rand_score(species, cluster(rows, 3).labels_) > 0.85
 
 
 def test_a_top_code_is_not_a_group():

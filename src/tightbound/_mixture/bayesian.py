@@ -124,9 +124,7 @@ class BayesianGaussianMixture(MixtureEstimator):
         columns = survey.columns
         blur = np.zeros_like(columns.mean)
         if not self._plain:
-            blur = np.maximum(
-                columns.rounding_variance, columns.least_variance * (self.reg_covar is None)
-            )
+            blur = columns.least_blur if self.reg_covar is None else columns.rounding_variance
         return VariationalBayes(form, self._prior(form, len(blur)), columns, blur, self._ridge)
 
     def _prior(self, form: Form, n_columns: int) -> Prior:

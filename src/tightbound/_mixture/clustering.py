@@ -24,7 +24,13 @@ from tightbound._mixture import batches, selection
 from tightbound._mixture.estimator import Sizes, sizes_asked
 from tightbound._mixture.fit import Fit
 from tightbound._mixture.forms import FORMS, forms_to_compare
-from tightbound._mixture.grouping import Setting, choose_space, rank_groups, real_groups
+from tightbound._mixture.grouping import (
+    Setting,
+    choose_space,
+    rank_groups,
+    real_groups,
+    rests_on_a_tie,
+)
 from tightbound._mixture.likelihood import MaximumLikelihood
 from tightbound._mixture.mapped import MappedMixture
 from tightbound._mixture.model import AnyModel
@@ -221,7 +227,7 @@ class MixtureClustering(ClusterMixin, Estimator):  # type: ignore[misc]
             plain = Setting.of(survey)
             # The bound empties groups that the rows do not need; the likelihood never does.
             for criterion in dict.fromkeys([self.criterion, "bic"]):
-                setting, fits = self._search(plain, criterion, sizes, rng)
+                setting, fits = self._sharpest(plain, criterion, sizes, rng)
                 is_group = (
                     np.ones(fits[0].size, bool) if sizes else real_groups(fits[0], setting.survey)
                 )
@@ -253,6 +259,16 @@ class MixtureClustering(ClusterMixin, Estimator):  # type: ignore[misc]
     def _rows(self, X: Rows) -> Source:
         rows = rows_to_predict(self, X)
         return self.mixture_.space.view(rows)
+
+    def _sharpest(
+        self, setting: Setting, criterion: str, sizes: list[int], rng: np.random.Generator
+    ) -> tuple[Setting, list[Fit]]:
+        """Ties cannot add to a given number of groups, so they are spread only if they take one."""
+        if len(sizes) == 1 and criterion != "bic" and (sharp := setting.sharpened()):
+            found, fits = self._search(sharp, criterion, sizes, rng)
+            if not rests_on_a_tie(fits[0], found.survey):
+                return found, fits
+        return self._search(setting, criterion, sizes, rng)
 
     def _search(
         self, setting: Setting, criterion: str, sizes: list[int], rng: np.random.Generator

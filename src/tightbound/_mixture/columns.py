@@ -53,9 +53,13 @@ class Columns:
         return self.step**2 / 12
 
     @property
+    def least_blur(self) -> Floats:
+        return np.maximum(self.rounding_variance, self.least_variance)
+
+    @property
     def grouping_blur(self) -> Floats:
         """The variance over which to spread each value, so that ties cannot make a group."""
-        return np.maximum(np.maximum(self.rounding_variance, self.least_variance), self.heap**2)
+        return np.maximum(self.least_blur, self.heap**2)
 
 
 def distinct_values(column: Floats, weights: Floats) -> tuple[Floats, Floats]:

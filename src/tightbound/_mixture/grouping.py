@@ -16,7 +16,7 @@ from tightbound._mixture.spaces import MOST_COLUMNS, Distinct, Map, Reduction, S
 from tightbound._mixture.student import StudentBayes
 from tightbound._mixture.survey import Survey
 from tightbound._mixture.warps import Warp, learn_warp
-from tightbound._sources import Source
+from tightbound._sources import ArraySource, Source
 from tightbound._typing import Floats, Indices, Mask
 from tightbound.variational import _linalg
 
@@ -24,6 +24,7 @@ from tightbound.variational import _linalg
 # overlapping groups into fewer, and then it wins by little.
 _WARP_MARGIN = 0.1
 _FEWEST_MEMBERS = 5
+_MOSTLY = 0.75
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,11 @@ class Setting:
         if isinstance(map, Warp):
             return Setting(space, survey, map.carry(self.blur, self.survey.first_sample))
         return Setting(space, survey, survey.columns.grouping_blur)
+
+    def sharpened(self) -> "Setting | None":
+        """Without the spreading of commonest values, if it has any."""
+        least = self.survey.columns.least_blur
+        return replace(self, blur=least) if (least < self.blur).any() else None
 
     def model(self, form: Form, overlap_charge: float) -> StudentBayes:
         return StudentBayes(form, Prior(), self.survey.columns, self.blur, 0.0, overlap_charge)
@@ -126,6 +132,23 @@ def real_groups(fit: Fit, survey: Survey) -> Mask:
     return real
 
 
+def rests_on_a_tie(fit: Fit, survey: Survey) -> bool:
+    """Whether the rows of some component mostly share one value of a column."""
+    sample = survey.sample
+    labels = sample.map(Labels(fit.state.components))
+    members = (np.flatnonzero(labels == k) for k in np.unique(labels))
+    return any(
+        _commonest_share(sample, rows, j) > _MOSTLY
+        for rows in members
+        for j in np.flatnonzero(survey.columns.heap)
+    )
+
+
+def _commonest_share(sample: ArraySource, rows: Indices, column: int) -> float:
+    masses = distinct_values(sample.values[rows, column], sample.weights[rows])[1]
+    return float(masses.max(initial=0) / (masses.sum() + 1e-300))
+
+
 def _tied_values(fit: Fit, survey: Survey) -> Mask:
     """Components whose rows share one value of a column, and are ordinary in all the others."""
     sample, counts = survey.sample, fit.step.summary.counts
@@ -144,6 +167,5 @@ def _tied_values(fit: Fit, survey: Survey) -> Mask:
         )
         for j in np.flatnonzero(survey.columns.step):
             if (np.delete(apart, j, axis=1) < 1).all(1).any():
-                masses = distinct_values(sample.values[members, j], sample.weights[members])[1]
-                tied[k] |= masses.max(initial=0) > 0.9 * masses.sum()
+                tied[k] |= _commonest_share(sample, members, j) > 0.9
     return tied
