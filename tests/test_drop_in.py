@@ -156,6 +156,18 @@ def test_components_can_be_sorted_moved_and_narrowed(estimator, form):
     np.testing.assert_allclose(rows, model.means_[components], atol=0.01)
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [([[1.0, 1.0]], [[1.5, 0.5]]), ([np.eye(2)], [[[1.0, 0.5], [0.5, 1.0]]])],
+)
+def test_an_edit_that_keeps_the_trace_is_seen(before, after):
+    model, expected = (
+        tb.GaussianMixture.from_parameters([1], [[0, 0]], c) for c in (before, after)
+    )
+    model.covariances_[:] = after
+    assert model.score(ROWS[:, :2]) == expected.score(ROWS[:, :2])
+
+
 def test_assigned_parameters_are_checked():
     model = tb.GaussianMixture(3, random_state=0).fit(ROWS)
     model.weights_ = model.weights_[:2]

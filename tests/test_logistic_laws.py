@@ -118,6 +118,14 @@ def test_a_rare_flag_gets_a_modest_coefficient_in_any_coding(change):
     np.testing.assert_allclose(changed.predict_proba(change(rows)), plain.predict_proba(rows), 1e-4)
 
 
+def test_a_rare_amount_is_scaled_alike_in_any_order_of_rows():
+    rows, labels = labelled(5000, 3)
+    rows[:, 0] = np.where(np.arange(5000) < 70, np.exp(rows[:, 0]), 0)
+    order = np.random.default_rng(0).permutation(5000)
+    first, second = (Regression().fit(rows[each], labels[each]) for each in (slice(None), order))
+    np.testing.assert_allclose(first.coef_, second.coef_, rtol=1e-6)
+
+
 def test_the_definition_uses_only_the_array_api():
     rows, labels = labelled(30, 2)
     summarise = TwoClassPass(

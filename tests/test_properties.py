@@ -124,8 +124,10 @@ def test_a_mixture(table, estimator, size, form):
         check_finite(model.means_, model.covariances_, model.lower_bounds_, model.sample(5)[0])
         assert model.weights_.sum() == pytest.approx(1)
         assert model.lower_bounds_[-1] >= model.lower_bounds_[0] - 1e-4 * abs(model.lower_bound_)
+        fitted = model._density
         check_shares(model, table.rows, np.arange(len(model.weights_)))
         check_density(model, table.rows)
+        assert model._density is fitted  # rounding is never taken for an edit
 
 
 @given(tables(), st.sampled_from([2, "auto"]), st.sampled_from(["groups", "bic"]))

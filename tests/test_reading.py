@@ -423,7 +423,7 @@ def test_a_pivot_from_pandas_keeps_its_levels_and_its_merged_cells(name):
 
 
 def test_the_margin_of_a_pivot_is_no_row():
-    frame = pivoted()["price"].droplevel(0)
+    frame = pivoted()["price"].droplevel(0).assign(All=lambda each: each.sum(axis=1))
     table = read(pd.concat([frame, frame.sum().to_frame("All").T]).to_csv())
     assert table.n_rows == 12
     assert "'All" in table.notes[-1]
@@ -437,3 +437,37 @@ def test_rising_numbers_beside_a_word_are_a_header():
 def test_a_lone_column_of_decimal_commas():
     assert values(read("1,5\n2,05\n-3,25\n")).to_series().to_list() == [1.5, 2.05, -3.25]
     assert "decimal mark" in read("1,5\n2,7\n9,2\n").notes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "shape"),
+    [
+        ("id,x,x,y\na,1,2,3\nb,,,\nc,1,2,4\nd,2,2,3\ne,1,5,3", (5, 4)),
+        (",x,y,\na,1,2,3\nb,,,\nc,1,2,4\nd,2,2,3\ne,1,5,3", (5, 4)),
+        (",Sales,,\nid,x,y,z\na,1.5,2,3\nb,,,\nc,1.2,2,4\nd,2.2,2,3\ne,1.1,5,3", (5, 4)),
+        ("1.5,20.1,300.2,<0.1\n2.5,21.3,310.4,0.4\n1.1,25.2,290.8,0.7\n3.2,22.9,305.5,0.2", (4, 4)),
+        ("2020,01\n2020,02\n2020,03\n2020,10", (4, 2)),
+        ("filter,x,y\nFew,1.5,2.5\nSome,2.5,3.1\nMost,3.2,1.1\nAll,4.4,2.2", (4, 3)),
+    ],
+)
+def test_what_only_resembles_a_pivot_or_a_header_loses_no_row(text, shape):
+    assert read(text).cells.shape == shape
+
+
+def test_merged_cells_beside_a_formula_and_records_merged_whole():
+    book = openpyxl.Workbook()
+    rows = [
+        ["id", "g", "x"],
+        [1, "A", 0.5, "=A2*2"],
+        [None, None, 1.5],
+        [3, "B", 2.5],
+        [],
+        [5, "C", 3],
+    ]
+    for row in rows:
+        book.active.append(row)
+    for cells in ("B2:B3", "A4:A5", "B4:B5", "C4:C5"):
+        book.active.merge_cells(cells)
+    book.save("t.xlsx")
+    expected = [(1, "A", 0.5), (None, "A", 1.5), (3, "B", 2.5), (5, "C", 3)]
+    assert values(read_table(Path("t.xlsx"), Overrules())).rows() == expected

@@ -87,8 +87,10 @@ class Body:
         if all(map(_is_year, names)):
             return not any(map(_is_year, below))
         rising = len(names) > 2 and all(float(a) < float(b) for a, b in pairwise(names))
-        has_a_word = self.agreement(row)[1] > 0
-        return unlike + rising + has_a_word >= 2
+        if unlike:
+            return rising or self.agreement(row)[1] > 0
+        has_a_corner = self.kinds[0] == "number" and row[0].replace(" ", "_").isidentifier()
+        return rising and has_a_corner and all(map(str.isdigit, names))
 
 
 def filled(row: Row) -> int:

@@ -79,7 +79,7 @@ class Start:
         rows: list[Row] = [
             row for row, _ in self.dialect.split([*map(self.dialect.regular, lines)])
         ]
-        return rows[len(rows) - count_notes(rows, self.body) :]
+        return rows[len(rows) - count_notes(rows, self.body, self.header) :]
 
     def options(self, typed: bool) -> dict[str, Any]:
         """For polars. Columns that begin with plain numbers can be `typed` as it reads."""

@@ -67,8 +67,11 @@ class Dialect:
 def sniff(start: str) -> Dialect:
     """The delimiter that leaves the most cells as numbers and dates, under a header that fits."""
     lines = start.split("\n")[:400]
-    if all(map(COMMA_NUMBER.fullmatch, filter(None, lines))) and re.search(r",0\d", start):
-        return Dialect(NOTHING)  # a whole number has no leading zero, so these are decimals
+    if all(map(COMMA_NUMBER.fullmatch, filter(None, lines))):
+        # Whole numbers have leading zeros only to make them all one length, as months have.
+        ends = [line.partition(",")[2] for line in lines if line]
+        if len(set(map(len, ends))) > 1 and any(re.match(r"0\d", end) for end in ends):
+            return Dialect(NOTHING)
     merits = {
         d: _merit(Dialect(d), lines)
         for d in ["\t", ";", "|", ",", NOTHING]

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from tightbound._io import InputError
+from tightbound._io.footers import MARGIN
 from tightbound._io.table import Table
 from tightbound._text import suggestion
 from tightbound._typing import Floats
@@ -96,6 +97,8 @@ def _why_not(table: Table, name: str, use: Use) -> str | None:
         return "empty"
     if _is_result(table.names, name):
         return "an earlier result"
+    if name == table.names[-1] == MARGIN and column.kind == "number" and len(table.names) > 3:
+        return "the margin of a pivot table"
     if column.kind == "number":
         return None if column.word else _why_not_these_numbers(table, name, use)
     if column.mostly_numbers and (use is not Use.ANYTHING or column.values.n_unique() > 20):

@@ -68,7 +68,8 @@ def _stacked(rows: Sequence[Row], top: int, body: Body) -> Layout | None:
         if rectangular and only_names_index and _are_levels(levels, n_index, body):
             upper = (_carried_right(row[n_index:]) for row in levels[:-1])
             parts = zip(*upper, levels[-1][n_index:], strict=True)
-            return Layout([*index[:n_index], *(" ".join(p).strip() for p in parts)], top, last + 1)
+            corner = (index if filled(index) else levels[-1])[:n_index]
+            return Layout([*corner, *(" ".join(p).strip() for p in parts)], top, last + 1)
     return None
 
 
@@ -81,12 +82,21 @@ def _carried_right(names: Row) -> Row:
 
 
 def _are_levels(levels: Sequence[Row], n_index: int, body: Body) -> bool:
-    """The first groups the columns, and together they tell each from the others."""
-    groups, corner = levels[0][n_index:], levels[0][n_index - 1]
-    grouped = groups[0] and len(set(groups) - {""}) < len(groups) and not (corner and "" in groups)
-    named = 2 * filled(levels[-1][n_index:]) > len(groups)
-    clear = not any(filled(level[: n_index - 1]) for level in levels)
-    return bool(grouped and named and clear and not (corner and body.is_data(levels[0])))
+    """The first groups the columns, and no other could be a row of data."""
+    top, *lower = levels
+    sizes = Counter(_carried_right(top[n_index:]))
+    is_title = len(sizes) == 1 and "" in top[n_index:]
+    if "" in sizes or is_title or max(sizes.values()) < 2 or not body.typed:
+        return False
+    if any(filled(level[: n_index - 1]) for level in levels):
+        return False
+    # Years and the like are names only under groups, and beside an empty corner.
+    may_count = min(sizes.values()) > 1 and not top[n_index - 1]
+    return all(
+        (body.names_columns(level) and not body.agreement(level)[0])
+        or (may_count and all(cell.isdigit() for cell in level[n_index:] if cell))
+        for level in lower
+    )
 
 
 def _could_be_header(row: Row, body: Body) -> bool:

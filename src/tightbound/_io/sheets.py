@@ -31,7 +31,7 @@ def read_sheet(data: bytes, rules: Overrules) -> Table:
     layout = find_layout(rows, body, rules.header, rules.skip_rows is not None)
     grid = _spread(grid[layout.first :], xlsx.merged_cells(data, name))
     last = _listed(grid.tail(_LAST_ROWS))
-    below = last[len(last) - count_notes(last, body) :]
+    below = last[len(last) - count_notes(last, body, layout.header) :]
     grid, header = grid[: len(grid) - len(below)], layout.header
     width = max(
         (j + 1 for j in range(grid.width) if grid[:, j].count() or (header and header[j].strip())),
@@ -86,13 +86,17 @@ def _listed(grid: pl.DataFrame) -> list[Row]:
 
 
 def _spread(grid: pl.DataFrame, merged: list[xlsx.Merged]) -> pl.DataFrame:
-    """A merged cell's value holds in each of its rows. Some may have lain in the header."""
-    sources: dict[int, Indices] = {}
+    """A merged cell's value holds in each of its rows, unless the whole row is merged away."""
+    if not merged:
+        return grid
+    own, sources = np.arange(grid.height), dict[int, Indices]()
+    is_blank = grid.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
     for column, top, bottom in merged:
         if -grid.width <= column < 0 and -grid.height <= top < 0:
             if column not in sources:
-                sources[column] = np.arange(grid.height)
+                sources[column] = own.copy()
             sources[column][top:][: bottom - top + 1] = grid.height + top
     return grid.with_columns(
-        grid[:, column].fill_null(grid[:, column].gather(rows)) for column, rows in sources.items()
+        grid[:, column].fill_null(grid[:, column].gather(np.where(is_blank, own, rows)))
+        for column, rows in sources.items()
     )

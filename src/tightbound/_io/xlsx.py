@@ -11,7 +11,9 @@ from tightbound._io import InputError, limits
 
 _SHEET = re.compile(r"xl/worksheets/[^/]*\.xml")
 _DOWN_ONE_COLUMN = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):\1(\d{1,7})"')
-_WITH_A_VALUE = re.compile(rb'c r="([A-Z]{1,3})(\d{1,7})"[^>/]*>')
+_WITH_A_VALUE = re.compile(
+    rb'c r="([A-Z]{1,3})(\d{1,7})"[^>/]*>\s*(?:<f[^>]*>(?:[^<]*</f>)?\s*)?<(?:v>[^<]|is>)'
+)
 
 
 class Merged(NamedTuple):

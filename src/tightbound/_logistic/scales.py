@@ -15,7 +15,7 @@ from tightbound._typing import Floats
 from tightbound.variational import Moments, MomentsPass, Summary
 
 _RARE = 0.05  # of the rows; a flag that is rarer has a unit of about 0.22
-_FIRST_ROWS = 64
+_ROWS_SEEN = 64
 
 
 @dataclass(frozen=True)
@@ -58,15 +58,16 @@ class ScalesPass:
             rows = values if weights.all() else values[weights > 0]
             peaks = (_sparse_peak(each, weights[weights > 0]) for each in (rows, -rows))
         else:
-            first = on_host(values[:_FIRST_ROWS])
-            tied = np.flatnonzero(4 * (first[1:] == first[:-1]).sum(0) >= len(first) - 1)
+            present = np.arange(len(weights)) if weights.all() else np.flatnonzero(weights)
+            some = on_host(values[present[:: 1 + len(present) // _ROWS_SEEN].tolist()])
+            tied = np.flatnonzero(16 * (some[1:] == some[:-1]).sum(0) >= len(some) - 1)
             columns = np.ascontiguousarray(on_host(values[:, tied]).T, dtype=np.float64)
-            peaks = (_peak(each, weights, tied, len(first.T)) for each in (columns, -columns))
+            peaks = (_peak(each, weights, tied, len(some.T)) for each in (columns, -columns))
         return Scales(MomentsPass(diagonal=True)(block), *peaks)
 
 
 def _peak(columns: Floats, weights: Floats, tied: Any, size: int) -> _Peak:
-    """Only columns with many ties among the first rows can be rare, so only they are looked at."""
+    """Only columns with ties among evenly spaced rows can be rare, so only they are looked at."""
     peak = _Peak(np.full(size, -np.inf), np.zeros(size))
     peak.value[tied] = columns.max(1, initial=-np.inf, where=weights > 0)
     peak.weight[tied] = (columns == peak.value[tied, None]) @ weights

@@ -111,9 +111,11 @@ def _same(given: Any, own: Any) -> bool:
 
 
 def _inverts(covariances: Any, precisions: Any, form: Form) -> bool:
-    """The trace of their product tells, to within its rounding."""
+    """One vector through both tells, to within its rounding."""
     if np.shape(covariances) != np.shape(precisions):
         return False
-    products = np.multiply(covariances, precisions)
-    size = products.size // (products.shape[-1] if form.dense else 1)
-    return bool(abs(products.sum() - size) < 1e-8 * np.abs(products).sum())
+    if not form.dense:
+        return bool(np.abs(np.multiply(covariances, precisions) - 1).max() < 1e-9)
+    sds = np.sqrt(np.abs(np.diagonal(covariances, 0, -1, -2)))[..., None]
+    error = np.abs(covariances @ (precisions @ sds) - sds)
+    return bool((error < 1e-9 * sds * (sds.mT @ np.abs(precisions) @ sds)).all())

@@ -110,15 +110,18 @@ class MixtureClassifier(Classifier):
         self._logits = ClassLogits(densities, np.log(self.class_prior_))
         labelled = rows.reweighed(ByClass(np.append(np.ones(len(classes)), 0.0)))
         n_means = len(classes) * setting.space.n_columns
-        self.trust_ = learn_trust(labelled, self._ranker(), n_means)
+        self.trust_ = learn_trust(labelled, self._ranker(), self.class_prior_, n_means)
         return self
 
     def predict_log_proba(self, X: Rows) -> Floats:
-        return self._finished(X, lambda logits: tempered(logits, self.trust_))
+        return self._finished(X, self._tempered)
 
     def predict_proba(self, X: Rows) -> Floats:
         """Each row's probability of each class, given the columns that it has."""
-        return self._finished(X, lambda logits: np.exp(tempered(logits, self.trust_)))
+        return self._finished(X, lambda logits: np.exp(self._tempered(logits)))
+
+    def _tempered(self, logits: Floats) -> Floats:
+        return tempered(logits, self.trust_, self.class_prior_)
 
     def _ranker(self) -> Then:
         forward, logits = self.mixtures_[0].space.forward, self._logits

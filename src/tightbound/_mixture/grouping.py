@@ -140,7 +140,7 @@ def rests_on_a_tie(fit: Fit, survey: Survey) -> bool:
     return any(
         _commonest_share(sample, rows, j) > _MOSTLY
         for rows in members
-        for j in np.flatnonzero(survey.columns.heap)
+        for j in np.flatnonzero(survey.columns.heap).tolist()
     )
 
 
@@ -165,7 +165,7 @@ def _tied_values(fit: Fit, survey: Survey) -> Mask:
                 2 * np.abs(survey.columns.mean - means[k]) / np.sqrt(survey.columns.variance),
             ]
         )
-        for j in np.flatnonzero(survey.columns.step):
+        for j in np.flatnonzero(survey.columns.step).tolist():
             if (np.delete(apart, j, axis=1) < 1).all(1).any():
                 tied[k] |= _commonest_share(sample, members, j) > 0.9
     return tied
