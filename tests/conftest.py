@@ -9,6 +9,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def one_terminal_width():
+    os.environ["COLUMNS"] = "100"
+
+
 @pytest.fixture(scope="session")
 def data_folder():
     if "TIGHTBOUND_DATA" not in os.environ:

@@ -3,6 +3,7 @@
 import json
 import warnings
 from dataclasses import replace
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,6 @@ from making import FORMS, groups, start, with_gaps
 from scipy import stats
 from scipy.special import logsumexp
 from sklearn import impute
-from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import scale
 from test_kernels import problem, problems
@@ -216,6 +216,8 @@ def test_frames_keep_their_names_and_their_values(library):
 
 
 def test_imputing_real_tables_beats_the_neighbours_and_the_chained_regressions(table):
+    if "IterativeImputer" not in impute.__all__:  # before scikit-learn 1.10
+        import_module("sklearn.experimental.enable_iterative_imputer")
     errors = []
     for name in ("banknote", "diabetes", "faithful", "olive", "usarrests"):
         whole = scale(table(name).drop(columns="label", errors="ignore").select_dtypes("number"))

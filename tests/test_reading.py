@@ -454,20 +454,14 @@ def test_what_only_resembles_a_pivot_or_a_header_loses_no_row(text, shape):
     assert read(text).cells.shape == shape
 
 
-def test_merged_cells_beside_a_formula_and_records_merged_whole():
+@pytest.mark.parametrize("skip_rows", [None, 2])
+def test_merged_cells_beside_a_formula_and_records_merged_whole(skip_rows):
     book = openpyxl.Workbook()
-    rows = [
-        ["id", "g", "x"],
-        [1, "A", 0.5, "=A2*2"],
-        [None, None, 1.5],
-        [3, "B", 2.5],
-        [],
-        [5, "C", 3],
-    ]
-    for row in rows:
-        book.active.append(row)
-    for cells in ("B2:B3", "A4:A5", "B4:B5", "C4:C5"):
+    rows = [[1, "A", 0.5, "=B4*2"], [None, None, 1.5], [3, "B", 2.5], [], [5, "C", 3]]
+    for row in [[], [], ["id", "g", "x"], *rows]:
+        book.active.append([None, *row])
+    for cells in ("C4:C5", "B6:B7", "C6:C7", "D6:D7"):
         book.active.merge_cells(cells)
     book.save("t.xlsx")
-    expected = [(1, "A", 0.5), (None, "A", 1.5), (3, "B", 2.5), (5, "C", 3)]
-    assert values(read_table(Path("t.xlsx"), Overrules())).rows() == expected
+    found = values(read_table(Path("t.xlsx"), Overrules(skip_rows=skip_rows)))[:, :3]
+    assert found.rows() == [(1, "A", 0.5), (None, "A", 1.5), (3, "B", 2.5), (5, "C", 3)]

@@ -71,7 +71,7 @@ class Check:
                 else xp.max(xp.where(holes, 0.0, xp.abs(cells)))
             )
             if float(sizes) <= self.limit:
-                return _Found(Census.of(block), float(sizes), int(xp.count_nonzero(holes)))
+                return _Found(Census.of(block), float(sizes), int(holes.sum()))
         raise self._refusal(block, is_sparse)
 
     def column_name(self, column: int) -> str:

@@ -29,7 +29,9 @@ def read_sheet(data: bytes, rules: Overrules) -> Table:
         raise InputError(f"sheet {name} is empty")
     body = Body.of(rows)
     layout = find_layout(rows, body, rules.header, rules.skip_rows is not None)
-    grid = _spread(grid[layout.first :], xlsx.merged_cells(data, name))
+    grid = _spread(grid, xlsx.merged_cells(data, name, rules.skip_rows), layout.first)[
+        layout.first :
+    ]
     last = _listed(grid.tail(_LAST_ROWS))
     below = last[len(last) - count_notes(last, body, layout.header) :]
     grid, header = grid[: len(grid) - len(below)], layout.header
@@ -85,17 +87,17 @@ def _listed(grid: pl.DataFrame) -> list[Row]:
     return list(grid.fill_null("").iter_rows())
 
 
-def _spread(grid: pl.DataFrame, merged: list[xlsx.Merged]) -> pl.DataFrame:
-    """A merged cell's value holds in each of its rows, unless the whole row is merged away."""
+def _spread(grid: pl.DataFrame, merged: list[xlsx.Merged], first: int) -> pl.DataFrame:
+    """Below the header, a merged cell's value holds in each of its rows that is not all blank."""
     if not merged:
         return grid
     own, sources = np.arange(grid.height), dict[int, Indices]()
     is_blank = grid.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
     for column, top, bottom in merged:
-        if -grid.width <= column < 0 and -grid.height <= top < 0:
+        if 0 <= column < grid.width and top >= first:
             if column not in sources:
                 sources[column] = own.copy()
-            sources[column][top:][: bottom - top + 1] = grid.height + top
+            sources[column][top : bottom + 1] = top
     return grid.with_columns(
         grid[:, column].fill_null(grid[:, column].gather(np.where(is_blank, own, rows)))
         for column, rows in sources.items()

@@ -17,7 +17,7 @@ _WITH_A_VALUE = re.compile(
 
 
 class Merged(NamedTuple):
-    """Cells of one column. Places count back from the last column and row in use, which are −1."""
+    """Cells of one column. Places count from the first column in use, and the first row read."""
 
     column: int
     top: int
@@ -39,13 +39,15 @@ def check_extent(data: bytes) -> None:
             )
 
 
-def merged_cells(data: bytes, sheet: str) -> list[Merged]:
+def merged_cells(data: bytes, sheet: str, skip_rows: int | None) -> list[Merged]:
+    """Unless rows are skipped by number, reading starts at the first one in use."""
     xml = _sheet_named(data, sheet)
     if not (ranges := _DOWN_ONE_COLUMN.findall(xml)) or not (used := _WITH_A_VALUE.findall(xml)):
         return []
-    width, height = max(map(_number, {letters for letters, _ in used})), int(used[-1][1])
+    left = min(map(_number, {letters for letters, _ in used}))
+    first = int(used[0][1]) if skip_rows is None else skip_rows + 1
     return [
-        Merged(_number(letters) - width - 1, int(top) - height - 1, int(bottom) - height - 1)
+        Merged(_number(letters) - left, int(top) - first, int(bottom) - first)
         for letters, top, bottom in ranges
     ]
 
