@@ -1,6 +1,8 @@
 """Every source of rows gives the answer that the same rows give in memory."""
 
 import itertools
+import os
+import signal
 import sys
 from functools import partial
 
@@ -210,7 +212,7 @@ def test_a_worker_killed_during_a_fit_changes_nothing(client):
 
     def kill(message):
         while victims:
-            victims.pop().process.process.kill()
+            os.kill(victims.pop().pid, signal.SIGKILL)
 
     expected = tb.GaussianMixture(**PLAIN).fit(X).means_
     np.testing.assert_array_equal(tb.GaussianMixture(**PLAIN, verbose=kill).fit(X).means_, expected)

@@ -13,6 +13,7 @@ import tightbound as tb
 REFUSALS = (
     "than there are rows|is empty; leave|only one class|have no values|Every sample weight|"
     "collapsed onto|more than these|anything to encode|Cross-validation needs|is unlabelled"
+    "|beyond the precision"
 )
 # An ascent may run out of steps on such tables, and says so.
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -3,6 +3,7 @@
 import shlex
 from dataclasses import MISSING, dataclass, fields
 from enum import StrEnum
+from inspect import get_annotations
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -220,7 +221,7 @@ COMMANDS = Cluster, Classify, Reduce, Impute, Apply, Sample, Inspect, Demo
 
 def in_order(kind: type[Command]) -> list[str]:
     """The command's own fields first, and then the ever more widely shared."""
-    return [name for base in kind.__mro__ for name in vars(base).get("__annotations__", {})]
+    return [name for base in kind.__mro__ for name in get_annotations(base)]
 
 
 def as_typed(command: Fitting) -> str:

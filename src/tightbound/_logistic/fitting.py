@@ -170,4 +170,10 @@ class Fitting:
             return close > 0 and step.number > 1 and model.promise(step) < close
 
         tol = tol if self.tol is None else self.tol
-        return ascend(model, source, start, max_iter=self.max_iter, tol=tol, watch=watch)
+        try:
+            return ascend(model, source, start, max_iter=self.max_iter, tol=tol, watch=watch)
+        except np.linalg.LinAlgError as error:
+            raise ValueError(
+                "A few rows outweigh all others beyond the precision of a float, by their weights "
+                "or by their values. Leave them out, or take logarithms."
+            ) from error
