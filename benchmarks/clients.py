@@ -1,6 +1,5 @@
 """Two packages that call `sklearn.mixture`, run as they are and with our classes in its place.
 
-pip install rdt pyod
 python benchmarks/clients.py [rdt pyod]
 """
 

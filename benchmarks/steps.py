@@ -97,11 +97,12 @@ def onedal(rows, arguments):
 def equal_work(rows, k, form, labels=None):
     """oneDAL adds nothing to the variances, and stops once the likelihood stands still.
 
-    With `labels`, each group starts with a component near it, so that none collapses.
+    With `labels`, each group starts with a component of about its own shape, so that none collapses.
     """
     arguments = start(rows, k, form)
     if labels is not None:
-        arguments["means_init"] = rows[np.unique(labels, return_index=True)[1]]
+        arguments["means_init"] = np.array([rows[labels == n].mean(0) for n in range(k)])
+        arguments["precisions_init"] = np.array([np.eye(rows.shape[1])] * k)
     try:
         n_steps = int(onedal_fit(rows, arguments).nIterations[0, 0])
         exact = {**arguments, "reg_covar": 0, "max_iter": n_steps}
