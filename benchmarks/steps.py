@@ -97,7 +97,7 @@ def onedal(rows, arguments):
 def equal_work(rows, k, form, labels=None):
     """oneDAL adds nothing to the variances, and stops once the likelihood stands still.
 
-    With `labels`, each group starts with a component of about its own shape, so that none collapses.
+    With `labels`, each group starts with a component like itself, so that none collapses.
     """
     arguments = start(rows, k, form)
     if labels is not None:
