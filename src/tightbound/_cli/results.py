@@ -118,7 +118,7 @@ def _results(estimator: Any, rows: Any) -> dict[str, Any]:
 def _filled(table: Table, encoder: TableEncoder, complete: Floats) -> pl.DataFrame:
     """Cells that had a value keep their spelling, and new ones follow their column's.
 
-    In a column that is never negative, a mean that is gives way to the column's least value.
+    In a column with no negative value, a negative mean gives way to the column's least value.
     """
     columns = []
     for name, values in zip(encoder.columns_, encoder.inverse_transform(complete).T, strict=True):

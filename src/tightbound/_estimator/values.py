@@ -51,10 +51,11 @@ class Check:
 
     def as_read(self, source: Source) -> Source:
         """A pass of its own would read the rows twice, so many are checked as they come."""
-        few = isinstance(source, ArraySource) and not source.compiled
-        if few or isinstance(source, SparseSource):
+        if not isinstance(source, ArraySource):
+            return source.edited(_AsRead(self))
+        if isinstance(source, SparseSource) or not source.compiled:
             return self.of_all(source)
-        return source.edited(_AsRead(self))
+        return source.edited(_AsRead(self)).knowing(census=source.census)
 
     def __call__(self, block: Block) -> _Found:
         is_sparse = sparse.issparse(block.values)

@@ -10,7 +10,8 @@ from numba.core import cgutils
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx
 
-from tightbound._kernels.simd import FUSE, Vector, primitive
+from tightbound._kernels.compiling import inlined
+from tightbound._kernels.simd import FUSE, Vector, primitive, where_above
 
 
 class _Emitter:
@@ -48,6 +49,12 @@ class _Emitter:
         for coefficient in [*others, 1.0]:
             result = self.multiply_add(result, x, self.number(float(coefficient)))
         return result
+
+
+@inlined
+def larger(vector: Any, other: Any) -> Any:
+    """Lane by lane. Where the vector is NaN, it is the other."""
+    return where_above(vector, other, vector, other)
 
 
 @primitive

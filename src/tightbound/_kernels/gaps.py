@@ -7,7 +7,7 @@ completion of the rows is then written into the tile in turn, and the usual stag
 from typing import Any, NamedTuple
 
 from tightbound._kernels.compiling import inlined
-from tightbound._kernels.elementary import log1p
+from tightbound._kernels.elementary import larger, log1p
 from tightbound._kernels.simd import (
     bits_above,
     count_bits,
@@ -171,7 +171,7 @@ def _sweep(first: int, count: int, at: int, k: int, gaps: Gaps) -> Any:
     for p in range(count):
         u, corner = item(gaps.cell_columns, first + p), at + p * (p + 3) // 2
         diagonal, pivot = register(gaps.precisions, (u, u, k)), register(matrix, (corner, k))
-        inverse = 1.0 / where_above(pivot, diagonal * 1e-15, pivot, diagonal * 1e-15)
+        inverse = 1.0 / larger(pivot, diagonal * 1e-15)
         solved = register(fills, (first + p, k)) * inverse
         if count > 1:
             for i in range(count):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tightbound._kernels.compiling import stage
-from tightbound._kernels.elementary import exp, log1p
+from tightbound._kernels.elementary import exp, larger, log1p
 from tightbound._kernels.simd import filled, item, pack, store, where_above
 from tightbound._typing import Floats
 
@@ -27,9 +27,9 @@ def to_logits(table: Floats, at: int, offsets: Floats, slopes: Floats, farthest:
     largest = lowest
     for k in range(table.shape[0]):
         logit = item(offsets, k) - pack(table, (k, at)) * item(slopes, k)
-        logit = where_above(logit, lowest, logit, lowest)
+        logit = larger(logit, lowest)
         store(table, (k, at), logit)
-        largest = where_above(logit, largest, logit, largest)
+        largest = larger(logit, largest)
     return largest
 
 

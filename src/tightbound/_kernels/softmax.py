@@ -4,11 +4,9 @@ A softmax sees only the gaps between logits. Pairs c > d are numbered in order, 
 y = φ − origin the gap of pair p has the variance ‖roots[p] y‖².
 """
 
-from typing import Any
-
 from tightbound._kernels.compiling import stage
 from tightbound._kernels.distances import dense_distances
-from tightbound._kernels.elementary import exp, log1p, sqrt
+from tightbound._kernels.elementary import exp, larger, log1p, sqrt
 from tightbound._kernels.scatter import scatter_dense, scatter_diagonal
 from tightbound._kernels.simd import (
     bits_above,
@@ -49,19 +47,14 @@ def _logits(
 
 
 @stage
-def _larger(left: Any, right: Any) -> Any:
-    return where_above(left, right, left, right)
-
-
-@stage
 def _normalise(work: Floats, shares: int, logs: int) -> None:
     """The logits in one table become their log softmax, and another gets the softmax."""
     largest = pack(work, (logs, 0, 0))
     mass = filled(largest, 0.0)
     for c in range(work.shape[1]):
-        largest = _larger(pack(work, (logs, c, 0)), largest)
+        largest = larger(pack(work, (logs, c, 0)), largest)
     for c in range(work.shape[1]):
-        share = exp(_larger(pack(work, (logs, c, 0)) - largest, -172.5))
+        share = exp(larger(pack(work, (logs, c, 0)) - largest, -172.5))
         store(work, (shares, c, 0), share)
         mass += share
     inverse, shift = 1.0 / mass, largest + log1p(mass - 1.0)
@@ -100,8 +93,8 @@ def _tilt(pairs: Floats, at: int, n_steps: int, tolerance: float, work: Floats) 
         stiffness, moving = filled(pack(pairs, (0, at)), 1.0), 0
         for c in range(work.shape[1]):
             share, tilt = pack(work, (SHARES, c, 0)), pack(work, (TILT, c, 0))
-            stiffness += _larger(share, tilt) * pack(work, (SPREADS, c, 0))
-            moving |= bits_above(_larger(share - tilt, tilt - share), tolerance)
+            stiffness += larger(share, tilt) * pack(work, (SPREADS, c, 0))
+            moving |= bits_above(larger(share - tilt, tilt - share), tolerance)
         if step == n_steps - 1 or not moving:
             break
         stride = 1.0 / stiffness
@@ -186,7 +179,7 @@ def evaluate(
                 for d in range(c):
                     gap = pack(work, (MEANS, d, 0)) - pack(work, (MEANS, c, 0))
                     gap /= sqrt(pack(pairs, (p + d, at)) * 0.39269908169872414 + 1.0)  # π / 8
-                    odds = exp(where_above(gap, 690.0, 690.0, _larger(gap, -690.0)))
+                    odds = exp(where_above(gap, 690.0, 690.0, larger(gap, -690.0)))
                     rivals += odds
                     store(work, (SHARES, d, 0), pack(work, (SHARES, d, 0)) + 1.0 / odds)
                 store(work, (SHARES, c, 0), rivals)
@@ -195,7 +188,7 @@ def evaluate(
             for c in range(slopes.shape[0]):
                 share = 1.0 / pack(work, (SHARES, c, 0))
                 store(work, (SHARES, c, 0), share)
-                choice, best = where_above(share, best, c, choice), _larger(share, best)
+                choice, best = where_above(share, best, c, choice), larger(share, best)
                 mass += share
             store(work, (TILT, 0, 0), 1.0 / mass if out.shape[0] else choice)
             for n in range(min(lanes(zero), size - at)):

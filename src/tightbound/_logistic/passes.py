@@ -77,6 +77,10 @@ class UnderPosterior(PickledByFields):
         return SoftmaxKernel(self.frame.origin, self.means / units, self.pairs.gap_roots() / units)
 
     @lazy
+    def _unit_products(self) -> Floats:
+        return np.outer(self.frame.units, self.frame.units)
+
+    @lazy
     def pairs(self) -> Pairs:
         return Pairs(self.q.covariance, self.n_logits)
 
@@ -113,10 +117,6 @@ class TwoClassPass(UnderPosterior):
         gradient, curvature = features @ terms[1], (features * terms[2]) @ features.mT
         return LogisticSums(float(xp.sum(terms[0])), on_host(gradient), on_host(curvature))
 
-    @lazy
-    def _unit_products(self) -> Floats:
-        return np.outer(self.frame.units, self.frame.units)
-
 
 class ManyClassPass(UnderPosterior):
     """Under a dense covariance, which also couples the classes."""
@@ -131,7 +131,7 @@ class ManyClassPass(UnderPosterior):
             value, gradient, curvatures = self.softmax_kernel.summarise(
                 *rows, softmax.TILT_STEPS, softmax.TILT_TOLERANCE
             )
-            curvature = self.pairs.whole_from_gaps(curvatures / np.outer(units, units))
+            curvature = self.pairs.whole_from_gaps(curvatures / self._unit_products)
             return LogisticSums(value, (gradient / units).ravel(), curvature)
         step = self.pairs.rows_at_once
         parts = (block.take(slice(at, at + step)) for at in range(0, len(block.weights), step))

@@ -9,6 +9,7 @@ from tightbound._lazy import lazy
 from tightbound._logistic.designs import Design, Frame
 from tightbound._logistic.passes import UnderPosterior
 from tightbound._logistic.span import Span
+from tightbound._sources import Block
 from tightbound._typing import Floats
 from tightbound.variational import Gaussian
 
@@ -37,6 +38,9 @@ class Posterior:
     def averaged(self) -> UnderPosterior:
         """For predictions, which never use the bound."""
         return replace(self.inner, quadrature=True)
+
+    def has_kernel_for(self, block: Block) -> bool:
+        return self.span is None and self.inner.has_kernel_for(block)
 
     @lazy
     def _centring(self) -> Floats:

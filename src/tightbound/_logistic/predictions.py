@@ -36,9 +36,9 @@ class Probabilities(_FromLogits):
     """Each row's probability of each class, averaged over the posterior."""
 
     def __call__(self, block: Block) -> Floats:
-        under = self.posterior.averaged
-        if self.posterior.span is not None or not under.has_kernel_for(block):
+        if not self.posterior.has_kernel_for(block):
             return super().__call__(block)
+        under = self.posterior.averaged
         if under.n_logits == 1:
             return under.sigmoid_kernel.probabilities(densified(block.values), sigmoid.NARROW)
         return under.softmax_kernel.probabilities(densified(block.values))
@@ -77,7 +77,7 @@ class Likeliest:
 
     def _in_full(self, block: Block) -> Indices:
         posterior = self.posterior
-        if posterior.span is None and posterior.averaged.has_kernel_for(block):
+        if posterior.has_kernel_for(block):
             return posterior.averaged.softmax_kernel.likeliest(densified(block.values))
         return Probabilities(posterior)(block).argmax(1)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tightbound._lazy import lazy
 from tightbound._mixture.components import Components
-from tightbound._typing import Floats, Indices, Mask
+from tightbound._typing import Floats, Indices
 from tightbound.variational import Moments, _linalg
 from tightbound.variational._summaries import per_item
 
@@ -117,13 +117,12 @@ class MixtureSums:
     def tally(self) -> Tally:
         second = self.second
         if second.ndim == 3:
-            lower, nudge = _triangle(second.shape[1])
-            second = np.where(lower, second, second.mT) * nudge
+            second = _linalg.symmetric(second) * _nudges(second.shape[1])
         else:
             second = second * _NUDGE
         return Tally(self.counts, Moments.from_sums(self.weights, self.centres, self.first, second))
 
 
 @lru_cache(maxsize=4)
-def _triangle(size: int) -> tuple[Mask, Floats]:
-    return np.tri(size, dtype=bool), np.where(np.eye(size), _NUDGE, 1.0)
+def _nudges(size: int) -> Floats:
+    return np.where(np.eye(size), _NUDGE, 1.0)

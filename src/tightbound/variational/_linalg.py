@@ -1,9 +1,11 @@
 """Stacks of covariance matrices, each dense (K, D, D) or diagonal (K, D)."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
-from tightbound._typing import Floats
+from tightbound._typing import Floats, Mask
 
 
 def diagonals(stack: Floats) -> Floats:
@@ -26,7 +28,12 @@ def as_dense(stack: Floats) -> Floats:
 
 def symmetric(lower: Floats) -> Floats:
     """Whole matrices, from their lower triangles."""
-    return np.where(np.tri(lower.shape[-1], dtype=bool), lower, lower.mT)
+    return np.where(_triangle(lower.shape[-1]), lower, lower.mT)
+
+
+@lru_cache(maxsize=4)
+def _triangle(size: int) -> Mask:
+    return np.tri(size, dtype=bool)
 
 
 def cholesky(matrices: Floats) -> Floats:
